@@ -15,6 +15,7 @@ staging=$(awk '$2 == "=>" && $3 ~ /^\.\/staging/ {print $1}' "$upstream_mod")
 
 rm -f go.work go.work.sum
 go work init .
+go work edit -go "$(awk '$1 == "go" {print $2}' go.mod)"
 go mod edit -require "k8s.io/kubernetes@$version"
 for module in $staging; do
 	go mod edit -require "$module@$staging_version"
