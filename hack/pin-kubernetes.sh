@@ -21,4 +21,7 @@ for module in $staging; do
 	go mod edit -require "$module@$staging_version"
 	go work edit -replace "$module@v0.0.0=$module@$staging_version"
 done
+# A workspace sees the old genproto that katalyst-api asks for, which holds the
+# same packages as the modules since split from it: an "ambiguous import".
+go work edit -replace google.golang.org/genproto=google.golang.org/genproto@v0.0.0-20260825221802-da73d73af1c5
 go mod tidy
