@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# Regenerates deep-copy, defaulting and conversion code for the plugins' arguments.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+tools=bin/tools
+common=(--go-header-file /dev/null)
+
+"$tools/deepcopy-gen" "${common[@]}" --output-file zz_generated.deepcopy.go ./apis/config ./apis/config/v1
+"$tools/defaulter-gen" "${common[@]}" --output-file zz_generated.defaults.go ./apis/config/v1
+"$tools/conversion-gen" "${common[@]}" --output-file zz_generated.conversion.go ./apis/config/v1
