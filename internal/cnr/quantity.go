@@ -1,0 +1,52 @@
+package cnr
+
+import (
+	"errors"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// resource.ParseQuantity computes 10^exponent exactly, and a CRD's schema lets
+// 1e-999999999 through. These limits keep one object from stalling the informer.
+const maxQuantityLength = 64
+
+var hugeExponent = regexp.MustCompile(`[eE][-+]?\d{4,}`)
+
+// parseResourceList decodes an untyped map of quantities. nil is an empty one.
+func parseResourceList(raw any, path *field.Path) (v1.ResourceList, error) {
+	entries, ok := raw.(map[string]any)
+	if raw != nil && !ok {
+		return nil, field.TypeInvalid(path, field.OmitValueType{}, "must be a map of quantities")
+	}
+	list := make(v1.ResourceList, len(entries))
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		q, err := parseQuantity(entries[name])
+		if err != nil {
+			return nil, field.Invalid(path.Key(name), field.OmitValueType{}, err.Error())
+		}
+		list[v1.ResourceName(name)] = q
+	}
+	return list, nil
+}
+
+func parseQuantity(raw any) (resource.Quantity, error) {
+	switch value := raw.(type) {
+	case int64:
+		return *resource.NewQuantity(value, resource.DecimalSI), nil
+	case float64:
+		return resource.ParseQuantity(strconv.FormatFloat(value, 'g', -1, 64))
+	case string:
+		if len(value) > maxQuantityLength || hugeExponent.MatchString(value) {
+			return resource.Quantity{}, errors.New("a quantity has at most 64 characters and a 3-digit exponent")
+		}
+		return resource.ParseQuantity(value)
+	default:
+		return resource.Quantity{}, errors.New("must be a quantity")
+	}
+}

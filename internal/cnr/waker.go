@@ -1,0 +1,121 @@
+package cnr
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+)
+
+const (
+	// wakePeriod batches changes. Activating a pod skips its backoff, so this is
+	// also what keeps busy reports from retrying a pod without pause.
+	wakePeriod = 500 * time.Millisecond
+	// sweepPeriod is how long a bound or deleted pod may be remembered.
+	sweepPeriod = 15 * time.Second
+)
+
+// A Waker retries pods when a report changes in a way that may let them in.
+//
+// It stands in for a queueing hint. A hint on a CRD would start a second
+// informer, which hangs without the CRD and can run ahead of the View, so that
+// the retry sees the old report and the wake-up is lost.
+type Waker struct {
+	source *Source
+	queue  fwk.PodActivator
+	pods   corelisters.PodLister
+
+	mu      sync.Mutex
+	waiting map[types.UID]waiter
+	changes []Change
+}
+
+type waiter struct {
+	pod   *v1.Pod
+	helps func(Change) bool
+}
+
+// NewWaker returns a waker for one plugin. It stops with the context.
+func NewWaker(ctx context.Context, handle fwk.Handle) (*Waker, error) {
+	source, err := For(ctx, handle)
+	if err != nil {
+		return nil, err
+	}
+	w := &Waker{
+		source:  source,
+		queue:   handle,
+		pods:    handle.SharedInformerFactory().Core().V1().Pods().Lister(),
+		waiting: map[types.UID]waiter{},
+	}
+	source.subscribe(w.note)
+	go wait.UntilWithContext(ctx, w.wake, wakePeriod)
+	go wait.UntilWithContext(ctx, w.sweep, sweepPeriod)
+	return w, nil
+}
+
+// Watch returns the view to judge the pod by. Unless the pod is bound first, it
+// is retried after the next change for which helps is true. Call it once in
+// each scheduling cycle, not per node. helps must be quick and take no lock.
+func (w *Waker) Watch(pod *v1.Pod, helps func(Change) bool) *View {
+	w.mu.Lock()
+	w.waiting[pod.UID] = waiter{pod, helps}
+	w.mu.Unlock()
+	// Read only now, so that every change is in the view or wakes the pod.
+	return w.source.View()
+}
+
+// Reconsider treats the node's report, if it has one, as newly added.
+func (w *Waker) Reconsider(node string) {
+	if report := w.source.View().Get(node); report != nil {
+		w.note(Change{New: report})
+	}
+}
+
+func (w *Waker) note(change Change) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(w.waiting) > 0 {
+		w.changes = append(w.changes, change)
+	}
+}
+
+func (w *Waker) wake(ctx context.Context) {
+	// The queue takes its own lock and calls plugins, so ours is not held.
+	if pods := w.takeHelped(); len(pods) > 0 {
+		w.queue.Activate(klog.FromContext(ctx), pods)
+	}
+}
+
+func (w *Waker) takeHelped() map[string]*v1.Pod {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(w.changes) == 0 {
+		return nil
+	}
+	helped := map[string]*v1.Pod{}
+	for uid, waiter := range w.waiting {
+		if slices.ContainsFunc(w.changes, waiter.helps) {
+			helped[string(uid)] = waiter.pod
+			delete(w.waiting, uid)
+		}
+	}
+	w.changes = nil
+	return helped
+}
+
+func (w *Waker) sweep(context.Context) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	maps.DeleteFunc(w.waiting, func(uid types.UID, waiter waiter) bool {
+		pod, err := w.pods.Pods(waiter.pod.Namespace).Get(waiter.pod.Name)
+		return err != nil || pod.UID != uid || pod.Spec.NodeName != ""
+	})
+}
