@@ -1,0 +1,110 @@
+// Package configfile loads a KubeSchedulerConfiguration, v1 or v1beta3, and
+// reports all that is wrong with it at once.
+package configfile
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	configv1 "k8s.io/kube-scheduler/config/v1"
+	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
+	schedulerconfigv1 "k8s.io/kubernetes/pkg/scheduler/apis/config/v1"
+	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+	"sigs.k8s.io/yaml"
+
+	"github.com/ebb-scheduler/ebb/apis/config/v1beta3"
+	_ "github.com/ebb-scheduler/ebb/internal/configscheme" // Registers ebb's arguments and v1beta3.
+	"github.com/ebb-scheduler/ebb/internal/migrate"
+)
+
+const kind = "KubeSchedulerConfiguration"
+
+// The client's rate limit where none is set. Upstream's 50 caps binding at 50 pods a second.
+const (
+	DefaultQPS   = 500
+	DefaultBurst = 1000
+)
+
+// Default returns the configuration of a scheduler that was given no file.
+func Default() (*schedulerconfig.KubeSchedulerConfiguration, error) {
+	return complete(&configv1.KubeSchedulerConfiguration{})
+}
+
+// Load reads the file at path. See Parse.
+func Load(path string, outOfTree frameworkruntime.Registry) (*schedulerconfig.KubeSchedulerConfiguration, []migrate.Warning, error) {
+	data, err := readFile(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	return Parse(data, outOfTree)
+}
+
+// Parse decodes, migrates, defaults and validates a file for a scheduler with
+// upstream's plugins and those in outOfTree. Warnings come with an error too.
+func Parse(data []byte, outOfTree frameworkruntime.Registry) (*schedulerconfig.KubeSchedulerConfiguration, []migrate.Warning, error) {
+	file, decodeErr := decode(data)
+	if file == nil {
+		return nil, nil, decodeErr
+	}
+	warnings, nameErrs := checkPluginNames(file, outOfTree)
+	warnings = append(warnings, migrate.Config(file)...)
+	cfg, err := complete(file)
+	if err != nil {
+		return nil, warnings, err
+	}
+	if err := errors.Join(decodeErr, nameErrs.ToAggregate(), validate(cfg)); err != nil {
+		return nil, warnings, err
+	}
+	return cfg, warnings, nil
+}
+
+// decode also returns the file if the only errors are unknown or repeated fields.
+func decode(data []byte) (*configv1.KubeSchedulerConfiguration, error) {
+	document, err := onlyDocument(data)
+	if err != nil {
+		return nil, err
+	}
+	var meta metav1.TypeMeta
+	if err := yaml.Unmarshal(document, &meta); err != nil {
+		return nil, fmt.Errorf("the file is not a %s: %w", kind, err)
+	}
+	if meta.Kind != kind {
+		return nil, field.NotSupported(field.NewPath("kind"), meta.Kind, []string{kind})
+	}
+	if v1, beta := configv1.SchemeGroupVersion.String(), v1beta3.SchemeGroupVersion.String(); meta.APIVersion != v1 && meta.APIVersion != beta {
+		return nil, field.NotSupported(field.NewPath("apiVersion"), meta.APIVersion, []string{v1, beta})
+	}
+
+	file := &configv1.KubeSchedulerConfiguration{}
+	decoder := scheme.Codecs.UniversalDeserializer()
+	_, _, fileErr := decoder.Decode(document, nil, file)
+	if fileErr != nil && !runtime.IsStrictDecodingError(fileErr) {
+		return nil, fileErr
+	}
+	argsErr := file.DecodeNestedObjects(runtime.WithoutVersionDecoder{Decoder: decoder})
+	if argsErr != nil && !runtime.IsStrictDecodingError(argsErr) {
+		return nil, errors.Join(fileErr, argsErr)
+	}
+	return file, errors.Join(fileErr, argsErr)
+}
+
+// complete defaults a migrated file and converts it to the form the scheduler runs on.
+func complete(file *configv1.KubeSchedulerConfiguration) (*schedulerconfig.KubeSchedulerConfiguration, error) {
+	if client := &file.ClientConnection; client.QPS == 0 {
+		client.QPS = DefaultQPS
+		client.Burst = cmp.Or(client.Burst, DefaultBurst)
+	}
+	schedulerconfigv1.SetObjectDefaults_KubeSchedulerConfiguration(file)
+
+	cfg := &schedulerconfig.KubeSchedulerConfiguration{}
+	if err := scheme.Scheme.Convert(file, cfg, nil); err != nil {
+		return nil, err
+	}
+	cfg.APIVersion = configv1.SchemeGroupVersion.String()
+	return cfg, nil
+}
