@@ -55,6 +55,11 @@ func (a Amounts) Plus(b Amounts) Amounts {
 	return Amounts{saturate.Add(a.MilliCPU, b.MilliCPU), saturate.Add(a.Memory, b.Memory)}
 }
 
+// Within reports whether neither amount exceeds limit's.
+func (a Amounts) Within(limit Amounts) bool {
+	return a.MilliCPU <= limit.MilliCPU && a.Memory <= limit.Memory
+}
+
 // Of returns the amount of the resource with that current name, or 0.
 func (a Amounts) Of(name v1.ResourceName) int64 {
 	switch name {

@@ -1,0 +1,141 @@
+package usage
+
+import (
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
+
+	"github.com/ebb-scheduler/ebb/internal/nodememo"
+	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/internal/saturate"
+	"github.com/ebb-scheduler/ebb/internal/scoring"
+)
+
+// Counting says what a container that omits a request counts as in a score.
+type Counting int
+
+const (
+	// Plain counts it as nothing.
+	Plain Counting = iota
+	// Padded counts it as a nominal amount, so that such pods do not all pile onto one node.
+	Padded
+)
+
+// LoadBuffer is room on the stack for the loads of any usual list of resources.
+type LoadBuffer [16]scoring.Load
+
+// A Meter measures nodes for one plugin. It is safe for concurrent use.
+type Meter struct {
+	classifier        qos.Classifier
+	counting          Counting
+	native, reclaimed []weighted
+	memo              nodememo.Memo[struct{}, held]
+}
+
+type weighted struct {
+	name   v1.ResourceName
+	weight int64
+}
+
+// held is what a node's pods request of lent capacity.
+type held struct{ plain, padded qos.Amounts }
+
+// NewMeter returns a meter that scores on these resources. It leaves out those
+// that are in the wrong list, and counts a repeated one once, by its last weight.
+func NewMeter(classifier qos.Classifier, counting Counting, native, reclaimed []schedulerconfig.ResourceSpec) *Meter {
+	return &Meter{classifier: classifier, counting: counting, native: distinct(native, false), reclaimed: distinct(reclaimed, true)}
+}
+
+func distinct(specs []schedulerconfig.ResourceSpec, reclaimed bool) []weighted {
+	var list []weighted
+	for _, spec := range specs {
+		name := qos.CurrentName(v1.ResourceName(spec.Name))
+		if qos.IsReclaimedResource(name) == reclaimed {
+			list = slices.DeleteFunc(list, func(w weighted) bool { return w.name == name })
+			list = append(list, weighted{name, spec.Weight})
+		}
+	}
+	return list
+}
+
+// Borrowed returns the lent capacity that the node's pods request, whatever
+// their level or scheduler.
+func (m *Meter) Borrowed(node fwk.NodeInfo) qos.Amounts {
+	return m.held(node).plain
+}
+
+// held adds up the pods rather than read the NodeInfo's sums, which know no
+// padding and wrap on huge quantities.
+func (m *Meter) held(node fwk.NodeInfo) held {
+	return m.memo.Get(node, struct{}{}, func() (sum held) {
+		for _, info := range node.GetPods() {
+			pod := info.GetPod()
+			request := qos.Request(pod)
+			sum.plain = sum.plain.Plus(request)
+			if m.counting == Padded && m.classifier.BoundLevel(pod) == qos.Reclaimed {
+				request = qos.PaddedRequest(pod)
+			}
+			sum.padded = sum.padded.Plus(request)
+		}
+		return sum
+	})
+}
+
+// Loads returns how full the node would be with the pod: its lent capacity for
+// a reclaimed pod, its own for any other. ok is false for a reclaimed pod on a
+// node that makes no valid offer.
+func (m *Meter) Loads(buffer *LoadBuffer, pod *Demand, node fwk.NodeInfo, offers Offers) (loads []scoring.Load, ok bool) {
+	loads = buffer[:0]
+	if pod.Level != qos.Reclaimed {
+		for _, resource := range m.native {
+			used, request, allocatable := m.nativeAmounts(resource.name, pod.native, node)
+			loads = appendLoad(loads, saturate.Add(used, request), allocatable, resource.weight)
+		}
+		return loads, true
+	}
+
+	offer, reason := offers.Of(node.Node().Name)
+	if reason != "" {
+		return nil, false
+	}
+	held := m.held(node)
+	requested := held.plain.Plus(pod.Reclaimed)
+	if m.counting == Padded {
+		requested = held.padded.Plus(pod.padded)
+	}
+	for _, resource := range m.reclaimed {
+		loads = appendLoad(loads, requested.Of(resource.name), offer.Of(resource.name), resource.weight)
+	}
+	return loads, true
+}
+
+func (m *Meter) nativeAmounts(name v1.ResourceName, pod fwk.PodResource, node fwk.NodeInfo) (used, request, allocatable int64) {
+	requested, has := node.GetRequested(), node.GetAllocatable()
+	switch {
+	case name == v1.ResourceCPU && m.counting == Padded:
+		return node.GetNonZeroRequested().GetMilliCPU(), pod.Non0CPU, has.GetMilliCPU()
+	case name == v1.ResourceMemory && m.counting == Padded:
+		return node.GetNonZeroRequested().GetMemory(), pod.Non0Mem, has.GetMemory()
+	case name == v1.ResourceCPU:
+		return requested.GetMilliCPU(), pod.Resource.GetMilliCPU(), has.GetMilliCPU()
+	case name == v1.ResourceMemory:
+		return requested.GetMemory(), pod.Resource.GetMemory(), has.GetMemory()
+	case name == v1.ResourceEphemeralStorage:
+		return requested.GetEphemeralStorage(), pod.Resource.GetEphemeralStorage(), has.GetEphemeralStorage()
+	}
+	// A device that the pod does not use says nothing about where it belongs.
+	if request = pod.Resource.GetScalarResources()[name]; request == 0 {
+		return 0, 0, 0
+	}
+	return requested.GetScalarResources()[name], request, has.GetScalarResources()[name]
+}
+
+// appendLoad leaves out a resource that the node does not have.
+func appendLoad(loads []scoring.Load, requested, allocatable, weight int64) []scoring.Load {
+	if allocatable <= 0 {
+		return loads
+	}
+	return append(loads, scoring.Load{Requested: min(requested, allocatable), Allocatable: allocatable, Weight: weight})
+}
