@@ -1,0 +1,69 @@
+# One set of build flags for every target: any other recompiles all of Kubernetes.
+export CGO_ENABLED := 0
+export GOFLAGS := $(sort -trimpath $(shell go env GOFLAGS))
+
+MODULE := github.com/ebb-scheduler/ebb
+VERSION ?= $(shell git describe --tags --match 'v*' --dirty 2>/dev/null || echo v0.1.0-dev$$(git log -1 --format=.g%h 2>/dev/null))
+KUBE_VERSION := $(shell awk '$$1 == "k8s.io/kubernetes" {print $$2}' go.mod)
+KUBE_VERSION_PARTS := $(subst ., ,$(KUBE_VERSION:v%=%))
+KUBE_LDFLAGS := -s -w $(foreach pkg,k8s.io/component-base/version k8s.io/client-go/pkg/version, \
+	-X $(pkg).gitVersion=$(KUBE_VERSION) -X $(pkg).gitCommit= \
+	-X $(pkg).gitMajor=$(word 1,$(KUBE_VERSION_PARTS)) -X $(pkg).gitMinor=$(word 2,$(KUBE_VERSION_PARTS)))
+LDFLAGS := $(KUBE_LDFLAGS) -X $(MODULE)/internal/version.stamped=$(VERSION)
+
+PROGRAMS := $(patsubst cmd/%,bin/%,$(wildcard cmd/*))
+GENERATORS := $(addprefix bin/tools/,deepcopy-gen defaulter-gen conversion-gen)
+
+.DEFAULT_GOAL := build
+.PHONY: help build typecheck test test-unit test-integration demo cluster lint generate verify clean FORCE
+
+help: ## List the targets.
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: $(PROGRAMS) ## Build every program into bin/.
+
+typecheck: ## Compile every package, examples included.
+	go build ./...
+
+test: test-unit test-integration ## Run all tests.
+
+test-unit: ## Run the tests that need no API server.
+	go test -ldflags=-w $$(go list ./... | grep -v /test/integration)
+
+# The test cache cannot see that a program under test has changed.
+test-integration: build bin/test/control-plane ## Run the tests against a real etcd and kube-apiserver.
+	go test -ldflags=-w -count=1 -timeout=30m ./test/integration/...
+
+demo: build bin/test/control-plane bin/test/demo ## Compare ebb with the stock profile. TRACE=DIR uses the openb trace; LEND=PERCENT sets the share lent.
+	@bin/test/demo $(if $(TRACE),--trace='$(TRACE)') $(if $(LEND),--lend-percent='$(LEND)')
+
+cluster: build bin/test/control-plane bin/test/demo ## Run a local control plane with ebb until Ctrl-C, and print its kubeconfig.
+	@bin/test/demo --keep-running
+
+lint: bin/tools/golangci-lint ## Run golangci-lint, with gofmt and go vet.
+	bin/tools/golangci-lint run --allow-serial-runners ./...
+
+generate: $(GENERATORS) ## Regenerate code.
+	hack/generate.sh
+
+verify: $(GENERATORS) ## Fail if generated files or go.mod are out of date.
+	hack/verify.sh
+
+clean: ## Remove what was built.
+	rm -rf bin dist
+
+# Go knows what is out of date, and does nothing if a program is not.
+$(PROGRAMS): bin/%: FORCE
+	@go build -ldflags '$(LDFLAGS)' -o $@ ./cmd/$*
+
+bin/examples/%: FORCE
+	@go build -ldflags '$(KUBE_LDFLAGS)' -o $@ ./examples/$*
+
+bin/test/%: FORCE
+	@go build -ldflags '$(KUBE_LDFLAGS)' -o $@ ./test/cmd/$*
+
+$(GENERATORS): bin/tools/%: hack/tools/go.mod
+	GOWORK=off go -C hack/tools build -o ../../$@ k8s.io/code-generator/cmd/$*
+
+bin/tools/golangci-lint: hack/lint/go.mod
+	GOWORK=off go -C hack/lint build -ldflags=-w -o ../../$@ tool

@@ -1,0 +1,24 @@
+package scheduler
+
+import (
+	"k8s.io/kubernetes/cmd/kube-scheduler/app"
+	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+
+	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/pkg/plugins/balanced"
+	"github.com/ebb-scheduler/ebb/pkg/plugins/fit"
+)
+
+// newRegistry returns ebb's plugins, and those that another build adds.
+func newRegistry(classifier qos.Classifier, extra []app.Option) (frameworkruntime.Registry, error) {
+	registry := frameworkruntime.Registry{
+		fit.Name:      fit.Factory(classifier),
+		balanced.Name: balanced.Factory(classifier),
+	}
+	for _, register := range extra {
+		if err := register(registry); err != nil {
+			return nil, err
+		}
+	}
+	return registry, nil
+}
