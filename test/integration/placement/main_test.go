@@ -1,0 +1,42 @@
+// Package placement tests QoS-aware filtering and scoring through bin/kube-scheduler.
+package placement
+
+import (
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/test/cluster"
+	"github.com/ebb-scheduler/ebb/test/objects"
+	"github.com/ebb-scheduler/ebb/test/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m, cluster.Options{}) }
+
+const (
+	exampleConfig = "manifests/examples/scheduler-config.yaml"
+
+	noCNR    = "node(s) had no CustomNodeResource"
+	shortCPU = "Insufficient " + string(qos.ReclaimedMilliCPU)
+	shortMem = "Insufficient " + string(qos.ReclaimedMemory)
+	tainted  = "node(s) had untolerated CustomNodeResource taint(s)"
+
+	// Upstream's preemption tells the two kinds of rejection apart.
+	resolvable   = "No preemption victims found"
+	unresolvable = "Preemption is not helpful"
+)
+
+// addBusyNode adds a node of 16 CPUs and 64Gi, of which an online pod requests 4
+// and 8Gi. It lends 10000 and 20Gi, of which the returned pod holds 3000 and 4Gi.
+func addBusyNode(e *testenv.Env, name string) (borrower *v1.Pod) {
+	e.AddNode(name, objects.Native("16", "64Gi"))
+	e.Lend(name, objects.Lent("10000", "20Gi"))
+	e.AddPod(objects.OnlinePod(name+"-online", "4", "8Gi").On(name))
+	return e.AddPod(objects.ReclaimedPod(name+"-borrower", "3000", "4Gi").On(name))
+}
+
+// smallBatchPod is a reclaimed pod that fits on a busy node.
+func smallBatchPod(name string) *objects.PodBuilder {
+	return objects.ReclaimedPod(name, "2000", "1Gi")
+}
