@@ -10,6 +10,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(schedulerconfig.SchemeGroupVersion,
 		&QoSAwareNodeResourcesFitArgs{},
 		&QoSAwareNodeResourcesBalancedAllocationArgs{},
+		&QoSAwarePreemptionArgs{},
 	)
 	return nil
 }

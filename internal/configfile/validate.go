@@ -74,6 +74,8 @@ func validateArgs(path *field.Path, args runtime.Object) error {
 		return validation.ValidateQoSAwareNodeResourcesFitArgs(path, args).ToAggregate()
 	case *config.QoSAwareNodeResourcesBalancedAllocationArgs:
 		return validation.ValidateQoSAwareNodeResourcesBalancedAllocationArgs(path, args).ToAggregate()
+	case *config.QoSAwarePreemptionArgs:
+		return validation.ValidateQoSAwarePreemptionArgs(path, args).ToAggregate()
 	default:
 		return nil
 	}

@@ -19,6 +19,7 @@ func RegisterDefaults(scheme *runtime.Scheme) error {
 	scheme.AddTypeDefaultingFunc(&QoSAwareNodeResourcesFitArgs{}, func(obj interface{}) {
 		SetObjectDefaults_QoSAwareNodeResourcesFitArgs(obj.(*QoSAwareNodeResourcesFitArgs))
 	})
+	scheme.AddTypeDefaultingFunc(&QoSAwarePreemptionArgs{}, func(obj interface{}) { SetObjectDefaults_QoSAwarePreemptionArgs(obj.(*QoSAwarePreemptionArgs)) })
 	return nil
 }
 
@@ -28,4 +29,8 @@ func SetObjectDefaults_QoSAwareNodeResourcesBalancedAllocationArgs(in *QoSAwareN
 
 func SetObjectDefaults_QoSAwareNodeResourcesFitArgs(in *QoSAwareNodeResourcesFitArgs) {
 	SetDefaults_QoSAwareNodeResourcesFitArgs(in)
+}
+
+func SetObjectDefaults_QoSAwarePreemptionArgs(in *QoSAwarePreemptionArgs) {
+	SetDefaults_QoSAwarePreemptionArgs(in)
 }
