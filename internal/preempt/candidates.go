@@ -1,0 +1,66 @@
+package preempt
+
+import (
+	"encoding/json"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/pkg/victims"
+)
+
+// candidacy holds the limits on a preemptor that no chain can lift.
+type candidacy struct {
+	preemptor *victims.Pod
+	// applications are those whose pods it may evict; nil means any.
+	applications sets.Set[string]
+}
+
+func candidacyOf(preemptor *victims.Pod) (candidacy, []victims.InvalidAnnotation) {
+	c := candidacy{preemptor: preemptor}
+	value := preemptor.Annotations[PotentialVictimsAnnotation]
+	if value == "" {
+		return c, nil
+	}
+	c.applications = sets.New[string]()
+	var entries []struct {
+		Application string `json:"application"`
+	}
+	if err := json.Unmarshal([]byte(value), &entries); err != nil {
+		return c, []victims.InvalidAnnotation{{
+			Object: preemptor.Pod, Key: PotentialVictimsAnnotation, Value: value,
+			ReadAs: `[]; write a JSON list such as [{"application":"name"}]`,
+		}}
+	}
+	for _, entry := range entries {
+		c.applications.Insert(entry.Application)
+	}
+	return c, nil
+}
+
+// outranked returns the pods of a node whose priority is below the preemptor's.
+func (c candidacy) outranked(node *Node) []*Resident {
+	for i, pod := range node.Pods {
+		if pod.Priority >= c.preemptor.Priority {
+			return node.Pods[:i]
+		}
+	}
+	return node.Pods
+}
+
+// objection returns nil if a pod of lower priority is a candidate.
+func (c candidacy) objection(pod *Resident) *Objection {
+	deny := func(rule, annotation, reason string) *Objection {
+		return &Objection{Pod: pod, Rule: rule, Answer: victims.Answer{Verdict: victims.Deny, Reason: reason, Annotation: annotation}}
+	}
+	if c.preemptor.Reclaimed && !pod.Reclaimed {
+		return deny(RuleQoSLevel, qos.LevelAnnotation, "reclaimed pods cannot preempt online pods")
+	}
+	if c.applications != nil {
+		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == "Application" && !c.applications.Has(owner.Name) {
+			return deny(RulePotentialVictims, PotentialVictimsAnnotation, "victims are not in potential-victims")
+		}
+	}
+	return nil
+}

@@ -1,0 +1,92 @@
+package preempt
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/ebb-scheduler/ebb/pkg/victims"
+)
+
+// A cost ranks a node. The lowest wins.
+type cost struct {
+	// keys are the number of last-resort victims, then one key per sorter.
+	// They are empty, and so lowest, if all the victims are terminating.
+	keys []int64
+	node string
+}
+
+func (c cost) compare(other cost) int {
+	return cmp.Or(slices.Compare(c.keys, other.keys), strings.Compare(c.node, other.node))
+}
+
+// costOf ranks an outcome that has victims.
+func (p *Policy) costOf(o *Outcome) cost {
+	var live []*victims.Pod
+	var lastResort int64
+	for _, v := range o.Victims {
+		if !v.Terminating {
+			live = append(live, &v.Pod)
+		}
+		if v.Overridden != nil {
+			lastResort++
+		}
+	}
+	c := cost{node: o.Node.Name}
+	if len(live) > 0 {
+		c.keys = append(c.keys, lastResort)
+		for _, sorter := range p.sorters {
+			c.keys = append(c.keys, sorter.Cost(live))
+		}
+	}
+	return c
+}
+
+// leastCost returns a cost that no victims out of the given pods are below, or
+// false if all of them do not free enough. The pods are least important first.
+//
+// Checkers, budgets and filters only take choices away, and a group's members
+// elsewhere only add to a cost, so the bound holds whatever they do.
+func (p *Policy) leastCost(node *Node, pods []*Resident, isLastResort func(*Resident) bool) (cost, bool) {
+	live, terminating := partition(pods, func(pod *Resident) bool { return pod.Terminating })
+	options := pool{pods: live, need: unmet(node.Shortfall, terminating)}
+	c := cost{node: node.Name}
+	if len(terminating) > 0 && len(options.need) == 0 {
+		return c, true
+	}
+	if !options.suffices() {
+		return c, false
+	}
+
+	c.keys = make([]int64, 1, 1+len(p.sorters))
+	ordinary, _ := partition(live, isLastResort)
+	if without := (pool{pods: ordinary, need: options.need}); without.suffices() {
+		options = without
+	} else {
+		c.keys[0] = 1
+	}
+	for _, sorter := range p.sorters {
+		key := int64(math.MinInt64)
+		if bounded, ok := sorter.(boundedSorter); ok {
+			key, options = bounded.bound(options)
+		}
+		c.keys = append(c.keys, key)
+	}
+	return c, true
+}
+
+// partition keeps the order, and copies nothing if no pod matches.
+func partition(pods []*Resident, matches func(*Resident) bool) (others, matching []*Resident) {
+	if !slices.ContainsFunc(pods, matches) {
+		return pods, nil
+	}
+	for _, pod := range pods {
+		if matches(pod) {
+			matching = append(matching, pod)
+		} else {
+			others = append(others, pod)
+		}
+	}
+	return others, matching
+}

@@ -1,0 +1,205 @@
+package preempt
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// A Node is one that the preemptor does not fit on as it is.
+type Node struct {
+	Name string
+	// Pods are ordered by CompareImportance.
+	Pods []*Resident
+	// Shortfall is what victims must free at the least. It may leave things
+	// out, which only costs time, but must never ask for too much.
+	Shortfall Amounts
+}
+
+// A DryRun is a scratch copy of one node.
+type DryRun interface {
+	// Remove and Add may be given a group's members on other nodes.
+	Remove(*Resident) error
+	Add(*Resident) error
+	// Fits reports whether the preemptor fits now, and the reasons if not.
+	Fits() (fits bool, reasons []string, err error)
+}
+
+// An Outcome is what the search found on one node.
+type Outcome struct {
+	Node *Node
+	// Victims, most important first, make room. With none the node is out.
+	Victims []Victim
+	// Refusals are the objections that spared pods.
+	Refusals []*Objection
+	// Err is a failure of the dry run.
+	Err error
+
+	// unfit is why the preemptor does not fit even without the accepted pods.
+	unfit []string
+}
+
+// Reasons says why the node is out: once for each kind of refusal, else as upstream would.
+func (o *Outcome) Reasons() []string {
+	var reasons []string
+	for _, refusal := range o.Refusals {
+		if !slices.Contains(reasons, refusal.Reason) {
+			reasons = append(reasons, refusal.Reason)
+		}
+	}
+	switch {
+	case o.Err != nil:
+		return []string{o.Err.Error()}
+	case len(reasons) > 0:
+		return reasons
+	case len(o.unfit) > 0:
+		return o.unfit
+	default:
+		return []string{"No preemption victims found for incoming pod"}
+	}
+}
+
+// pickVictims fills in the outcome, given the node's accepted candidates.
+func (s *Search) pickVictims(o *Outcome, units []unit) error {
+	var accepted []Victim
+	var refusals []*Objection
+	// If the preferred victims overdraw a budget, one large pod may yet do for
+	// several small ones.
+	for _, order := range []func([]unit) []unit{s.preferredOrder, budgetSavingOrder} {
+		run, err := s.emptied(o, units)
+		if run == nil {
+			return err
+		}
+		chosen, err := reprieve(run, order(units))
+		if err != nil {
+			return err
+		}
+		if accepted, refusals = s.judgeTogether(chosen); len(refusals) == 0 {
+			break
+		}
+	}
+	o.conclude(accepted, refusals)
+	return nil
+}
+
+func (o *Outcome) conclude(accepted []Victim, refusals []*Objection) {
+	o.Refusals = append(o.Refusals, refusals...)
+	if len(refusals) == 0 {
+		slices.Reverse(accepted)
+		o.Victims = accepted
+	}
+}
+
+// emptied returns a dry run without the units, or nil if the preemptor does not fit even so.
+func (s *Search) emptied(o *Outcome, units []unit) (DryRun, error) {
+	run, err := s.world.DryRun(o.Node)
+	if err != nil {
+		return nil, err
+	}
+	if err := forEachPod(run.Remove, units...); err != nil {
+		return nil, err
+	}
+	var fits bool
+	if fits, o.unfit, err = run.Fits(); !fits {
+		return nil, err
+	}
+	return run, nil
+}
+
+// reprieve puts units back in order, keeps each with which the preemptor still
+// fits, and returns the others.
+func reprieve(run DryRun, units []unit) ([]unit, error) {
+	var leftOff []unit
+	for _, u := range units {
+		if err := forEachPod(run.Add, u); err != nil {
+			return nil, err
+		}
+		fits, _, err := run.Fits()
+		if err != nil {
+			return nil, err
+		}
+		if fits {
+			continue
+		}
+		if err := forEachPod(run.Remove, u); err != nil {
+			return nil, err
+		}
+		leftOff = append(leftOff, u)
+	}
+	return leftOff, nil
+}
+
+func forEachPod(do func(*Resident) error, units ...unit) error {
+	for _, u := range units {
+		for _, v := range u {
+			if err := do(v.Resident); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// preferredOrder is the order of reprieve that spares the most important pods,
+// after those that the budgets would have no room for if all went.
+func (s *Search) preferredOrder(units []unit) []unit {
+	drawn := tab{budgets: s.world.Budgets}
+	var overBudget []bool
+	for _, u := range units {
+		overBudget = append(overBudget, !drawn.drawIfRoom(u))
+	}
+	var first, others, terminating []unit
+	for i, u := range slices.Backward(units) {
+		switch {
+		case u.terminating():
+			terminating = append(terminating, u)
+		case overBudget[i] || u.lastResort():
+			first = append(first, u)
+		default:
+			others = append(others, u)
+		}
+	}
+	return slices.Concat(first, others, terminating)
+}
+
+// budgetSavingOrder is the order of reprieve that spares pods under a budget
+// first, the least important of them first.
+func budgetSavingOrder(units []unit) []unit {
+	var underBudget, lastResort, others, terminating []unit
+	for _, u := range slices.Backward(units) {
+		switch {
+		case u.terminating():
+			terminating = append(terminating, u)
+		case u.underBudget():
+			underBudget = append(underBudget, u)
+		case u.lastResort():
+			lastResort = append(lastResort, u)
+		default:
+			others = append(others, u)
+		}
+	}
+	slices.Reverse(underBudget)
+	return slices.Concat(underBudget, lastResort, others, terminating)
+}
+
+// Revise gives an outcome the victims that an extender proposes, if they pass
+// the rules that the search's own do; else the node is out. A member of a group
+// brings the rest of it along.
+func (s *Search) Revise(o *Outcome, proposed sets.Set[types.UID]) {
+	o.Victims = nil
+	pods := slices.DeleteFunc(slices.Clone(s.candidacy.outranked(o.Node)), func(pod *Resident) bool { return !proposed.Has(pod.UID) })
+	if len(pods) == 0 || len(pods) < len(proposed) {
+		o.unfit = []string{"an extender refused the victims"}
+		return
+	}
+	units, refusals := s.judgeAlone(pods)
+	if len(refusals) > 0 {
+		o.conclude(nil, refusals)
+		return
+	}
+	var run DryRun
+	if run, o.Err = s.emptied(o, units); run != nil {
+		o.conclude(s.judgeTogether(units))
+	}
+}
