@@ -1,0 +1,100 @@
+package planner
+
+import (
+	"context"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/ebb-scheduler/ebb/internal/preempt"
+	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/pkg/victims"
+)
+
+// A census is what the search needs of a node's pods and can derive from its
+// NodeInfo alone. It is immutable, and remembered until the node changes.
+type census struct {
+	residents []*preempt.Resident // least important first
+	used      preempt.Amounts
+	hasGroups bool
+}
+
+func (a *attempt) census(info fwk.NodeInfo) *census {
+	return a.censuses.Get(info, a.budgets.Selectors, func() *census {
+		c := &census{}
+		for _, pod := range info.GetPods() {
+			r := a.resident(pod)
+			c.residents = append(c.residents, r)
+			c.hasGroups = c.hasGroups || a.groups != nil && r.Spec.SchedulingGroup != nil
+			for _, request := range r.Requests {
+				c.used.Add(request.Resource, request.Value)
+			}
+		}
+		slices.SortFunc(c.residents, preempt.CompareImportance)
+		return c
+	})
+}
+
+// residents brings a census up to date with what no NodeInfo shows: victims
+// chosen a moment ago, and pod groups.
+func (a *attempt) residents(ctx context.Context, info fwk.NodeInfo, c *census) ([]*preempt.Resident, error) {
+	if !c.hasGroups && !a.tracker.HasDepartures(info.Node().Name) {
+		return c.residents, nil
+	}
+	residents := slices.Clone(c.residents)
+	for i, r := range residents {
+		switch {
+		case c.hasGroups && r.Spec.SchedulingGroup != nil:
+			member, err := a.member(ctx, info, r.Pod.Pod)
+			if err != nil {
+				return nil, err
+			}
+			residents[i] = member
+		case !r.Terminating && a.tracker.Leaving(r.Pod.Pod):
+			leaving := *r
+			leaving.Terminating = true
+			residents[i] = &leaving
+		}
+	}
+	slices.SortFunc(residents, preempt.CompareImportance)
+	return residents, nil
+}
+
+func (a *attempt) resident(info fwk.PodInfo) *preempt.Resident {
+	pod := info.GetPod()
+	return &preempt.Resident{
+		Pod:         a.describe(pod),
+		Terminating: pod.DeletionTimestamp != nil,
+		Requests:    requestsOf(info),
+		Budgets:     a.budgets.Selectors.Matching(pod),
+	}
+}
+
+func (p *Planner) describe(pod *v1.Pod) victims.Pod {
+	return victims.Pod{
+		Pod:       pod,
+		Priority:  corev1helpers.PodPriority(pod),
+		Reclaimed: p.classifier.BoundLevel(pod) == qos.Reclaimed,
+		Start:     preempt.StartOf(pod),
+	}
+}
+
+// requestsOf counts a pod as the resource filters do.
+func requestsOf(info fwk.PodInfo) preempt.Amounts {
+	native, reclaimed := info.CalculateResource().Resource, qos.Request(info.GetPod())
+	requests := make(preempt.Amounts, 0, 3)
+	requests.Add(v1.ResourceCPU, native.GetMilliCPU())
+	requests.Add(v1.ResourceMemory, native.GetMemory())
+	requests.Add(qos.ReclaimedMilliCPU, reclaimed.MilliCPU)
+	requests.Add(qos.ReclaimedMemory, reclaimed.Memory)
+	requests.Add(v1.ResourceEphemeralStorage, native.GetEphemeralStorage())
+	requests.Add(v1.ResourcePods, 1)
+	for resource, value := range native.GetScalarResources() {
+		if !qos.IsReclaimedResource(resource) {
+			requests.Add(resource, value)
+		}
+	}
+	return requests
+}
