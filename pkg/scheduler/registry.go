@@ -7,13 +7,15 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/qos"
 	"github.com/ebb-scheduler/ebb/pkg/plugins/balanced"
 	"github.com/ebb-scheduler/ebb/pkg/plugins/fit"
+	"github.com/ebb-scheduler/ebb/pkg/plugins/preemption"
 )
 
 // newRegistry returns ebb's plugins, and those that another build adds.
 func newRegistry(classifier qos.Classifier, extra []app.Option) (frameworkruntime.Registry, error) {
 	registry := frameworkruntime.Registry{
-		fit.Name:      fit.Factory(classifier),
-		balanced.Name: balanced.Factory(classifier),
+		fit.Name:        fit.Factory(classifier),
+		balanced.Name:   balanced.Factory(classifier),
+		preemption.Name: preemption.Factory(classifier),
 	}
 	for _, register := range extra {
 		if err := register(registry); err != nil {

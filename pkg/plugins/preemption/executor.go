@@ -1,0 +1,124 @@
+package preemption
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/metrics"
+	"k8s.io/utils/clock"
+	"k8s.io/utils/lru"
+
+	"github.com/ebb-scheduler/ebb/internal/preempt"
+	"github.com/ebb-scheduler/ebb/internal/preempt/tracker"
+	"github.com/ebb-scheduler/ebb/internal/qos"
+)
+
+// After a failed call the preemptor is retried with a pause that doubles, since
+// activation skips the queue's backoff and some refusals last.
+const (
+	firstPause   = 100 * time.Millisecond
+	longestPause = 10 * time.Second
+	maxPauses    = 1 << 14
+)
+
+// executor carries out what the planner decides.
+type executor struct {
+	ctx        context.Context // the scheduler's: the calls outlive a scheduling cycle
+	handle     fwk.Handle
+	tracker    *tracker.Tracker
+	classifier qos.Classifier
+	clock      clock.Clock
+	errands    *errands
+	pauses     *lru.Cache // a failing preemptor's UID → its last pause
+}
+
+func newExecutor(ctx context.Context, handle fwk.Handle, t *tracker.Tracker, classifier qos.Classifier, clk clock.Clock) *executor {
+	return &executor{
+		ctx: ctx, handle: handle, tracker: t, classifier: classifier, clock: clk, pauses: lru.New(maxPauses),
+		errands: &errands{
+			running:  map[types.UID]*errand{},
+			activate: func(pod *v1.Pod) { handle.Activate(klog.FromContext(ctx), map[string]*v1.Pod{pod.Name: pod}) },
+		},
+	}
+}
+
+// An eviction is a victim whose budgets have been charged.
+type eviction struct {
+	preempt.Victim
+	departure *tracker.Departure
+}
+
+// preempt charges the victims' budgets at once, and evicts in the background.
+func (e *executor) preempt(preemptor *v1.Pod, outcome *preempt.Outcome) {
+	metrics.PreemptionVictims.Observe(float64(len(outcome.Victims)))
+
+	// The API server may yet refuse some, so those go while the rest can be spared.
+	var refusable, others []eviction
+	for _, v := range slices.Backward(outcome.Victims) {
+		if v.Terminating {
+			continue
+		}
+		next := eviction{v, e.tracker.Depart(v.Pod.Pod, v.Draws)}
+		if v.ViaEviction() && e.handle.GetWaitingPod(v.UID) == nil && e.handle.GetPodInPreBind(v.UID) == nil {
+			refusable = append(refusable, next)
+		} else {
+			others = append(others, next)
+		}
+	}
+	outranked := e.outrankedNominees(preemptor, outcome.Node.Name)
+
+	e.errands.start(preemptor, func() (retry bool) {
+		began := e.clock.Now()
+		e.clearNominations(outranked)
+		done := e.evictAll(preemptor, slices.Concat(refusable, others))
+		e.annotate(preemptor, nominationOf(outcome))
+		observeExecution(done, e.clock.Since(began))
+		if done {
+			e.pauses.Remove(preemptor.UID)
+		} else {
+			e.pause(preemptor)
+		}
+		return !done
+	})
+}
+
+// evictAll evicts one by one, so that a failure costs no further pod.
+func (e *executor) evictAll(preemptor *v1.Pod, evictions []eviction) (done bool) {
+	for i, next := range evictions {
+		if err := e.evict(preemptor, next); err != nil {
+			for _, spared := range evictions[i:] {
+				spared.departure.Spared()
+			}
+			e.reportFailure(preemptor, next.Victim, err)
+			return false
+		}
+	}
+	return true
+}
+
+func (e *executor) pause(preemptor *v1.Pod) {
+	pause := firstPause
+	if last, ok := e.pauses.Get(preemptor.UID); ok {
+		pause = min(2*last.(time.Duration), longestPause)
+	}
+	e.pauses.Add(preemptor.UID, pause)
+	select {
+	case <-e.clock.After(pause):
+	case <-e.ctx.Done():
+	}
+}
+
+// observeExecution feeds upstream's metrics of asynchronous preemption.
+func observeExecution(done bool, took time.Duration) {
+	result := metrics.GoroutineResultSuccess
+	if !done {
+		result = metrics.GoroutineResultError
+	}
+	metrics.PreemptionGoroutinesDuration.WithLabelValues(result).Observe(took.Seconds())
+	metrics.PreemptionGoroutinesExecutionTotal.WithLabelValues(result).Inc()
+}

@@ -1,0 +1,103 @@
+package preemption
+
+import (
+	"encoding/json"
+
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/util"
+
+	"github.com/ebb-scheduler/ebb/internal/preempt"
+)
+
+// nomination is the value of Gödel's nominated-node annotation. It is written
+// for tools that read it; the scheduler never does.
+type nomination struct {
+	Node    string      `json:"node"`
+	Victims []victimRef `json:"victims"`
+}
+
+type victimRef struct {
+	Name      string    `json:"name"`
+	Namespace string    `json:"namespace"`
+	UID       types.UID `json:"uid"`
+}
+
+func nominationOf(outcome *preempt.Outcome) string {
+	n := nomination{Node: outcome.Node.Name}
+	for _, v := range outcome.Victims {
+		n.Victims = append(n.Victims, victimRef{v.Name, v.Namespace, v.UID})
+	}
+	value, err := json.Marshal(n)
+	utilruntime.Must(err) // Strings always encode.
+	return string(value)
+}
+
+// withdraw removes the annotation from a pod that is losing its nomination.
+func (e *executor) withdraw(pod *v1.Pod) {
+	if pod.Annotations[preempt.NominatedNodeAnnotation] != "" {
+		e.errands.start(pod, func() (retry bool) {
+			e.annotate(pod, "")
+			return false
+		})
+	}
+}
+
+// annotate sets the nominated-node annotation, or removes it if the value is empty.
+func (e *executor) annotate(pod *v1.Pod, value string) {
+	if pod.Annotations[preempt.NominatedNodeAnnotation] == value {
+		return
+	}
+	var patch struct {
+		Metadata struct {
+			UID         types.UID          `json:"uid"`
+			Annotations map[string]*string `json:"annotations"`
+		} `json:"metadata"`
+	}
+	patch.Metadata.UID = pod.UID
+	patch.Metadata.Annotations = map[string]*string{preempt.NominatedNodeAnnotation: nil}
+	if value != "" {
+		patch.Metadata.Annotations[preempt.NominatedNodeAnnotation] = &value
+	}
+	body, err := json.Marshal(patch)
+	if err == nil {
+		_, err = e.handle.ClientSet().CoreV1().Pods(pod.Namespace).Patch(e.ctx, pod.Name, types.MergePatchType, body, metav1.PatchOptions{})
+	}
+	if err != nil && !apierrors.IsNotFound(err) {
+		klog.FromContext(e.ctx).Error(err, "Could not write annotation", "pod", klog.KObj(pod), "annotation", preempt.NominatedNodeAnnotation)
+	}
+}
+
+// outrankedNominees returns the pods of lower priority that are nominated to
+// the node. The preemptor may take the room that they were waiting for.
+func (e *executor) outrankedNominees(preemptor *v1.Pod, node string) []*v1.Pod {
+	var outranked []*v1.Pod
+	for _, nominee := range e.handle.NominatedPodsForNode(node) {
+		if corev1helpers.PodPriority(nominee.GetPod()) < corev1helpers.PodPriority(preemptor) {
+			outranked = append(outranked, nominee.GetPod())
+		}
+	}
+	return outranked
+}
+
+// clearNominations sends pods looking for another node. A failure only delays them.
+func (e *executor) clearNominations(pods []*v1.Pod) {
+	for _, pod := range pods {
+		var err error
+		if cacher := e.handle.APICacher(); cacher != nil {
+			_, err = cacher.PatchPodStatus(pod, nil, &fwk.NominatingInfo{NominatingMode: fwk.ModeOverride})
+		} else {
+			// The informer may not show the nomination yet, so the patch is not taken from it.
+			err = util.PatchPodStatus(e.ctx, e.handle.ClientSet(), pod.Name, pod.Namespace, &v1.PodStatus{NominatedNodeName: "any"}, &v1.PodStatus{})
+		}
+		if err != nil && !apierrors.IsNotFound(err) {
+			klog.FromContext(e.ctx).Error(err, "Could not clear the nominated node", "pod", klog.KObj(pod))
+		}
+	}
+}
