@@ -35,7 +35,7 @@ test-integration: build bin/test/control-plane ## Run the tests against a real e
 	go test -ldflags=-w -count=1 -timeout=30m ./test/integration/...
 
 demo: build bin/test/control-plane bin/test/demo ## Compare ebb with the stock profile. TRACE=DIR uses the openb trace; LEND=PERCENT sets the share lent.
-	@bin/test/demo $(if $(TRACE),--trace='$(TRACE)') $(if $(LEND),--lend-percent='$(LEND)')
+	@bin/test/demo $${TRACE:+"--trace=$$TRACE"} $${LEND:+"--lend-percent=$$LEND"}
 
 cluster: build bin/test/control-plane bin/test/demo ## Run a local control plane with ebb until Ctrl-C, and print its kubeconfig.
 	@bin/test/demo --keep-running

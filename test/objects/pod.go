@@ -99,9 +99,20 @@ func (b *PodBuilder) On(node string) *PodBuilder {
 	return b
 }
 
-// OnlyOn makes the scheduler consider no other node.
-func (b *PodBuilder) OnlyOn(node string) *PodBuilder {
-	b.pod.Spec.NodeSelector = map[string]string{v1.LabelHostname: node}
+// OnlyOn makes the scheduler consider no other nodes.
+func (b *PodBuilder) OnlyOn(nodes ...string) *PodBuilder {
+	among := v1.NodeSelectorRequirement{Key: v1.LabelHostname, Operator: v1.NodeSelectorOpIn, Values: nodes}
+	b.pod.Spec.Affinity = &v1.Affinity{NodeAffinity: &v1.NodeAffinity{
+		RequiredDuringSchedulingIgnoredDuringExecution: &v1.NodeSelector{
+			NodeSelectorTerms: []v1.NodeSelectorTerm{{MatchExpressions: []v1.NodeSelectorRequirement{among}}},
+		},
+	}}
+	return b
+}
+
+// Named renames the pod.
+func (b *PodBuilder) Named(name string) *PodBuilder {
+	b.pod.Name, b.pod.UID = name, types.UID(name)
 	return b
 }
 

@@ -58,6 +58,18 @@ func New(t testing.TB) *Env {
 	return &Env{Cluster: shared, T: t, Ctx: t.Context(), SchedulerName: SchedulerName}
 }
 
+// NewCluster starts a control plane for this test alone, with the CRD installed.
+func NewCluster(t testing.TB, opts cluster.Options) *Env {
+	t.Helper()
+	e := &Env{T: t, Ctx: t.Context(), SchedulerName: SchedulerName}
+	var err error
+	e.Cluster, err = cluster.Start(e.Ctx, opts)
+	e.Must(err)
+	t.Cleanup(e.Stop)
+	e.Must(e.InstallCRD(e.Ctx))
+	return e
+}
+
 // Must fails the test at once on an error.
 func (e *Env) Must(err error) {
 	e.T.Helper()
