@@ -70,6 +70,8 @@ func validateArgs(path *field.Path, args runtime.Object) error {
 	switch args := args.(type) {
 	case *schedulerconfig.NodeResourcesFitArgs:
 		return schedulervalidation.ValidateNodeResourcesFitArgs(path, args)
+	case *config.NodeResourceTopologyArgs:
+		return validation.ValidateNodeResourceTopologyArgs(path, args).ToAggregate()
 	case *config.QoSAwareNodeResourcesFitArgs:
 		return validation.ValidateQoSAwareNodeResourcesFitArgs(path, args).ToAggregate()
 	case *config.QoSAwareNodeResourcesBalancedAllocationArgs:

@@ -13,6 +13,7 @@ import (
 // Public to allow building arbitrary schemes.
 // All generated defaulters are covering - they call all nested defaulters.
 func RegisterDefaults(scheme *runtime.Scheme) error {
+	scheme.AddTypeDefaultingFunc(&NodeResourceTopologyArgs{}, func(obj interface{}) { SetObjectDefaults_NodeResourceTopologyArgs(obj.(*NodeResourceTopologyArgs)) })
 	scheme.AddTypeDefaultingFunc(&QoSAwareNodeResourcesBalancedAllocationArgs{}, func(obj interface{}) {
 		SetObjectDefaults_QoSAwareNodeResourcesBalancedAllocationArgs(obj.(*QoSAwareNodeResourcesBalancedAllocationArgs))
 	})
@@ -21,6 +22,10 @@ func RegisterDefaults(scheme *runtime.Scheme) error {
 	})
 	scheme.AddTypeDefaultingFunc(&QoSAwarePreemptionArgs{}, func(obj interface{}) { SetObjectDefaults_QoSAwarePreemptionArgs(obj.(*QoSAwarePreemptionArgs)) })
 	return nil
+}
+
+func SetObjectDefaults_NodeResourceTopologyArgs(in *NodeResourceTopologyArgs) {
+	SetDefaults_NodeResourceTopologyArgs(in)
 }
 
 func SetObjectDefaults_QoSAwareNodeResourcesBalancedAllocationArgs(in *QoSAwareNodeResourcesBalancedAllocationArgs) {

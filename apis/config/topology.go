@@ -1,0 +1,31 @@
+package config
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
+)
+
+// ResourcePluginPolicy says what pins pods to NUMA zones on the nodes.
+type ResourcePluginPolicy string
+
+const (
+	// ResourcePluginPolicyDynamic is Katalyst's resource plugins.
+	ResourcePluginPolicyDynamic ResourcePluginPolicy = "dynamic"
+	// ResourcePluginPolicyNative is the kubelet's own managers.
+	ResourcePluginPolicyNative ResourcePluginPolicy = "native"
+)
+
+// BalancedAllocation is a scoring strategy that only NodeResourceTopology has.
+const BalancedAllocation schedulerconfig.ScoringStrategyType = "BalancedAllocation"
+
+// +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
+
+// NodeResourceTopologyArgs configures the NodeResourceTopology plugin.
+type NodeResourceTopologyArgs struct {
+	metav1.TypeMeta
+
+	ResourcePluginPolicy ResourcePluginPolicy
+	AlignedResources     []string
+	ScoringStrategy      *ScoringStrategy
+	AllowUnreportedNodes bool
+}
