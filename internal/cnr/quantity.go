@@ -42,11 +42,16 @@ func parseQuantity(raw any) (resource.Quantity, error) {
 	case float64:
 		return resource.ParseQuantity(strconv.FormatFloat(value, 'g', -1, 64))
 	case string:
-		if len(value) > maxQuantityLength || hugeExponent.MatchString(value) {
-			return resource.Quantity{}, errors.New("a quantity has at most 64 characters and a 3-digit exponent")
-		}
-		return resource.ParseQuantity(value)
+		return ParseQuantity(value)
 	default:
 		return resource.Quantity{}, errors.New("must be a quantity")
 	}
+}
+
+// ParseQuantity is resource.ParseQuantity for text that nothing has validated.
+func ParseQuantity(text string) (resource.Quantity, error) {
+	if len(text) > maxQuantityLength || hugeExponent.MatchString(text) {
+		return resource.Quantity{}, errors.New("a quantity has at most 64 characters and a 3-digit exponent")
+	}
+	return resource.ParseQuantity(text)
 }

@@ -37,6 +37,9 @@ type Report struct {
 	// OfferErr names the damaged fields among the allocatable and the taints.
 	OfferErr error
 
+	// Topology has the NUMA zones, and what is wrong with them.
+	Topology Topology
+
 	// heartbeat is nil without the annotation, and the zero time if it is unparsable.
 	heartbeat *time.Time
 }
@@ -56,6 +59,7 @@ func Parse(object *unstructured.Unstructured) *Report {
 	r.Offer, offerErr = parseOffer(object)
 	r.Taints, taintsErr = parseTaints(object)
 	r.OfferErr = errors.Join(offerErr, taintsErr)
+	r.Topology = parseTopology(object)
 
 	if text, ok := r.Annotations[HeartbeatAnnotation]; ok {
 		beat, _ := time.Parse(time.RFC3339, text) // The zero time is stale.
@@ -72,7 +76,7 @@ func (r *Report) Stale(now time.Time) bool {
 
 // damage returns what is wrong with any part of the report, or nil.
 func (r *Report) damage() error {
-	return r.OfferErr
+	return errors.Join(r.OfferErr, r.Topology.Err)
 }
 
 func parseOffer(object *unstructured.Unstructured) (qos.Amounts, error) {
