@@ -50,3 +50,9 @@ func (c Classifier) Enhancement(pod *v1.Pod, key EnhancementKey) (Enhancement, e
 	maps.Copy(entries, own)
 	return entries, nil
 }
+
+// WithoutDefaults returns a classifier that reads only what a pod says itself.
+func (c Classifier) WithoutDefaults() Classifier {
+	c.defaults = nil
+	return c
+}

@@ -7,7 +7,9 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/qos"
 	"github.com/ebb-scheduler/ebb/pkg/plugins/balanced"
 	"github.com/ebb-scheduler/ebb/pkg/plugins/fit"
+	"github.com/ebb-scheduler/ebb/pkg/plugins/overcommit"
 	"github.com/ebb-scheduler/ebb/pkg/plugins/preemption"
+	"github.com/ebb-scheduler/ebb/pkg/plugins/topology"
 )
 
 // newRegistry returns ebb's plugins, and those that another build adds.
@@ -15,6 +17,8 @@ func newRegistry(classifier qos.Classifier, extra []app.Option) (frameworkruntim
 	registry := frameworkruntime.Registry{
 		fit.Name:        fit.Factory(classifier),
 		balanced.Name:   balanced.Factory(classifier),
+		topology.Name:   topology.Factory(classifier),
+		overcommit.Name: overcommit.New,
 		preemption.Name: preemption.Factory(classifier),
 	}
 	for _, register := range extra {

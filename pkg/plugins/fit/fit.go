@@ -29,6 +29,7 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/profile"
 	"github.com/ebb-scheduler/ebb/internal/qos"
 	"github.com/ebb-scheduler/ebb/internal/scoring"
+	"github.com/ebb-scheduler/ebb/internal/unenforced"
 	"github.com/ebb-scheduler/ebb/internal/usage"
 )
 
@@ -42,6 +43,7 @@ const (
 )
 
 type plugin struct {
+	handle            fwk.Handle
 	classifier        qos.Classifier
 	meter             *usage.Meter
 	native, reclaimed scoring.Strategy
@@ -81,6 +83,7 @@ func Factory(classifier qos.Classifier) frameworkruntime.PluginFactory {
 		}
 		s := args.ScoringStrategy
 		pl := &plugin{
+			handle:             handle,
 			classifier:         classifier,
 			meter:              usage.NewMeter(classifier, usage.Padded, s.Resources, s.ReclaimedResources),
 			native:             scoring.NewStrategy(s.Type, s.RequestedToCapacityRatio),
@@ -195,8 +198,11 @@ func (pl *plugin) Score(_ context.Context, state fwk.CycleState, pod *v1.Pod, no
 func (*plugin) ScoreExtensions() fwk.ScoreExtensions { return nil }
 
 // Reserve has nothing to record, as an assumed pod is already in its NodeInfo.
-// It exists because Katalyst's profiles enable the plugin here.
-func (*plugin) Reserve(context.Context, fwk.CycleState, *v1.Pod, string) *fwk.Status { return nil }
+// It warns of unchecked NUMA binding, for profiles that lack NodeResourceTopology.
+func (pl *plugin) Reserve(_ context.Context, state fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
+	unenforced.Warn(pl.handle, pl.classifier, state, pod, node)
+	return nil
+}
 
 func (*plugin) Unreserve(context.Context, fwk.CycleState, *v1.Pod, string) {}
 

@@ -1,0 +1,148 @@
+// Package overcommit is the NodeOvercommitment plugin. Where a Node's
+// allocatable is inflated, it keeps pinned CPUs and memory from being oversold.
+package overcommit
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	resourcehelper "k8s.io/component-helpers/resource"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/ebb-scheduler/ebb/internal/cnr"
+	"github.com/ebb-scheduler/ebb/internal/cyclestate"
+	"github.com/ebb-scheduler/ebb/internal/nodememo"
+	"github.com/ebb-scheduler/ebb/internal/numa"
+	"github.com/ebb-scheduler/ebb/internal/saturate"
+)
+
+// Name is the plugin's name in a profile.
+const Name = "NodeOvercommitment"
+
+const (
+	reasonMalformed    = "node(s) had a malformed overcommit annotation"
+	reasonPinnedMemory = "node %s memoryManager and memoryOvercommit both available"
+	reasonInsufficient = "node overcommitment insufficient cpu"
+)
+
+type plugin struct {
+	waker      *cnr.Waker
+	inflations nodememo.Memo[struct{}, inflation]
+	pinned     nodememo.Memo[struct{}, int64]
+}
+
+var (
+	_ fwk.PreFilterPlugin   = &plugin{}
+	_ fwk.FilterPlugin      = &plugin{}
+	_ fwk.ReservePlugin     = &plugin{}
+	_ fwk.EnqueueExtensions = &plugin{}
+	_ fwk.SignPlugin        = &plugin{}
+)
+
+// New builds the plugin, for app.WithPlugin. It ignores any arguments.
+func New(ctx context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+	waker, err := cnr.NewWaker(ctx, handle)
+	if err != nil {
+		return nil, err
+	}
+	return &plugin{waker: waker}, nil
+}
+
+func (*plugin) Name() string { return Name }
+
+func cpuUseOf(pod *v1.Pod) cpuUse {
+	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+	return cpuUse{requested: saturate.MilliValue(*requests.Cpu()), pinned: numa.PinnedMilliCPU(pod)}
+}
+
+// cycle is what holds for the pod on every node.
+type cycle struct {
+	pod cpuUse
+	// reports is nil for a pod that requests no CPU.
+	reports *cnr.View
+}
+
+func (pl *plugin) cycle(state fwk.CycleState, pod *v1.Pod) *cycle {
+	return cyclestate.Get(state, Name, func() cycle {
+		c := cycle{pod: cpuUseOf(pod)}
+		if c.pod.requested > 0 {
+			c.reports = pl.waker.Watch(pod, mayLetIn)
+		}
+		return c
+	})
+}
+
+func (pl *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+	if pl.cycle(state, pod).pod.requested == 0 {
+		return nil, fwk.NewStatus(fwk.Skip)
+	}
+	return nil, nil
+}
+
+func (*plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
+
+func (pl *plugin) Filter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, node fwk.NodeInfo) *fwk.Status {
+	c := pl.cycle(state, pod)
+	if c.pod.requested == 0 {
+		return nil
+	}
+	inflated := pl.inflations.Get(node, struct{}{}, func() inflation { return readNode(ctx, node.Node()) })
+	if inflated.ratioErr != nil {
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reasonMalformed)
+	}
+	if inflated.cpuRatio == 1 && inflated.memoryRatio == 1 {
+		return nil
+	}
+	report := c.reports.Get(node.Node().Name)
+	if report == nil {
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, c.reports.MissingReason())
+	}
+
+	switch pins := pinningOf(report); {
+	case pins.memory && inflated.memoryRatio > 1:
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, fmt.Sprintf(reasonPinnedMemory, node.Node().Name))
+	case !pins.cpus || inflated.cpuRatio == 1:
+		return nil
+	case inflated.originalErr != nil:
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reasonMalformed)
+	case !inflated.hasRoom(pl.cpuUseOn(node), c.pod):
+		return fwk.NewStatus(fwk.Unschedulable, reasonInsufficient)
+	default:
+		return nil
+	}
+}
+
+// readNode logs which annotation is malformed, as a reason cannot say so without
+// splitting the nodes that share it.
+func readNode(ctx context.Context, node *v1.Node) inflation {
+	inflated := inflationOf(node)
+	if err := cmp.Or(inflated.ratioErr, inflated.originalErr); err != nil {
+		klog.FromContext(ctx).Error(err, "Malformed overcommit annotation", "node", klog.KObj(node))
+	}
+	return inflated
+}
+
+func (pl *plugin) cpuUseOn(node fwk.NodeInfo) cpuUse {
+	pinned := pl.pinned.Get(node, struct{}{}, func() (sum int64) {
+		for _, info := range node.GetPods() {
+			sum = saturate.Add(sum, numa.PinnedMilliCPU(info.GetPod()))
+		}
+		return sum
+	})
+	return cpuUse{requested: node.GetRequested().GetMilliCPU(), pinned: pinned}
+}
+
+// Reserve has nothing to record, as an assumed pod is already in its NodeInfo.
+// It exists because Katalyst's profiles enable the plugin here.
+func (*plugin) Reserve(context.Context, fwk.CycleState, *v1.Pod, string) *fwk.Status { return nil }
+
+func (*plugin) Unreserve(context.Context, fwk.CycleState, *v1.Pod, string) {}
+
+func (*plugin) SignPod(_ context.Context, pod *v1.Pod) ([]fwk.SignFragment, *fwk.Status) {
+	use := cpuUseOf(pod)
+	return []fwk.SignFragment{{Key: "ebb.sh/overcommit", Value: [...]int64{use.requested, use.pinned}}}, nil
+}

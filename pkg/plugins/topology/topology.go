@@ -1,0 +1,225 @@
+// Package topology is the NodeResourceTopology plugin. It keeps pods off nodes
+// that could not align them to NUMA zones, and scores nodes by those zones.
+//
+// Its verdict and score for a node depend on the pod, the NodeInfo and the
+// node's report alone. It reserves nothing.
+package topology
+
+import (
+	"context"
+	"fmt"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	fwk "k8s.io/kube-scheduler/framework"
+	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
+	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+
+	"github.com/ebb-scheduler/ebb/apis/config"
+	"github.com/ebb-scheduler/ebb/apis/config/validation"
+	"github.com/ebb-scheduler/ebb/internal/cnr"
+	_ "github.com/ebb-scheduler/ebb/internal/configscheme" // Lets any build decode the plugin's arguments.
+	"github.com/ebb-scheduler/ebb/internal/cyclestate"
+	"github.com/ebb-scheduler/ebb/internal/nodememo"
+	"github.com/ebb-scheduler/ebb/internal/numa"
+	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/internal/unenforced"
+)
+
+// Name is the plugin's name in a profile.
+const Name = "NodeResourceTopology"
+
+const (
+	reasonContainer   = "cannot align container"
+	reasonPod         = "cannot align pod"
+	reasonEnhancement = "pod has an invalid memory enhancement"
+	reasonSplitByte   = "pod's memory request is not a whole number of bytes, which the kubelet's memory manager refuses"
+)
+
+type plugin struct {
+	handle          fwk.Handle
+	rules           numa.Rules
+	scorer          numa.Scorer
+	allowUnreported bool
+	waker           *cnr.Waker
+	// nodes is keyed by the topology's digest, so it outlives heartbeats.
+	nodes nodememo.Memo[uint64, *numa.Node]
+}
+
+var (
+	_ fwk.FilterPlugin      = &plugin{}
+	_ fwk.ScorePlugin       = &plugin{}
+	_ fwk.ReservePlugin     = &plugin{}
+	_ fwk.EnqueueExtensions = &plugin{}
+	_ fwk.SignPlugin        = &plugin{}
+)
+
+// New builds the plugin, for app.WithPlugin. It reads the built-in QoS annotations.
+func New(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+	return Factory(qos.Classifier{})(ctx, args, handle)
+}
+
+// Factory is New for ebb's own programs, whose flags add QoS annotations.
+func Factory(classifier qos.Classifier) frameworkruntime.PluginFactory {
+	return func(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+		args, ok := object.(*config.NodeResourceTopologyArgs)
+		if !ok {
+			return nil, fmt.Errorf("want args of type NodeResourceTopologyArgs, got %T", object)
+		}
+		if errs := validation.ValidateNodeResourceTopologyArgs(field.NewPath("args"), args); len(errs) > 0 {
+			return nil, errs.ToAggregate()
+		}
+		waker, err := cnr.NewWaker(ctx, handle)
+		if err != nil {
+			return nil, err
+		}
+		rules := numa.Rules{Native: args.ResourcePluginPolicy == config.ResourcePluginPolicyNative, Classifier: classifier}
+		for _, name := range args.AlignedResources {
+			rules.Aligned = append(rules.Aligned, v1.ResourceName(name))
+		}
+		return &plugin{
+			handle:          handle,
+			rules:           rules,
+			scorer:          newScorer(args.ScoringStrategy),
+			allowUnreported: rules.Native && args.AllowUnreportedNodes,
+			waker:           waker,
+		}, nil
+	}
+}
+
+func newScorer(strategy *config.ScoringStrategy) numa.Scorer {
+	scorer := numa.Scorer{Strategy: numa.LeastAllocated, Weights: map[v1.ResourceName]int64{}}
+	switch strategy.Type {
+	case schedulerconfig.MostAllocated:
+		scorer.Strategy = numa.MostAllocated
+	case config.BalancedAllocation:
+		scorer.Strategy = numa.BalancedAllocation
+	}
+	for _, r := range strategy.Resources {
+		scorer.Weights[v1.ResourceName(r.Name)] = r.Weight
+	}
+	return scorer
+}
+
+func (*plugin) Name() string { return Name }
+
+// cycle is what holds for the pod on every node.
+type cycle struct {
+	rules *numa.Rules
+	pod   *numa.Pod
+	// reports is nil for a pod that is neither checked nor scored.
+	reports *cnr.View
+}
+
+func (pl *plugin) cycle(state fwk.CycleState, pod *v1.Pod) *cycle {
+	return cyclestate.Get(state, Name, func() cycle {
+		p := pl.rules.NewPod(pod)
+		c := cycle{rules: &pl.rules, pod: p}
+		if p.Checked() || p.Scored() {
+			c.reports = pl.waker.Watch(pod, func(change cnr.Change) bool { return pl.mayLetIn(change, p) })
+		}
+		return c
+	})
+}
+
+func (pl *plugin) zones(node fwk.NodeInfo, report *cnr.Topology) *numa.Node {
+	return pl.nodes.Get(node, report.Digest, func() *numa.Node {
+		pods := make([]*v1.Pod, len(node.GetPods()))
+		for i, info := range node.GetPods() {
+			pods[i] = info.GetPod()
+		}
+		return pl.rules.NewNode(report, pods)
+	})
+}
+
+func (pl *plugin) Filter(_ context.Context, state fwk.CycleState, pod *v1.Pod, node fwk.NodeInfo) *fwk.Status {
+	c := pl.cycle(state, pod)
+	unenforced.NoteFilter(state, c)
+	if err := c.pod.Err(); err != nil {
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, fmt.Sprintf("%s: %.300v", reasonEnhancement, err))
+	}
+	if !c.pod.Checked() {
+		return nil
+	}
+
+	report := c.reports.Get(node.Node().Name)
+	if c.pod.NeedsReport() {
+		if report == nil && !pl.allowUnreported {
+			return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, c.reports.MissingReason())
+		}
+		if pl.malformed(report) {
+			return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, cnr.ReasonMalformed)
+		}
+	}
+	if report == nil || !pl.rules.Constrains(&report.Topology, c.pod) {
+		return nil
+	}
+
+	switch pl.zones(node, &report.Topology).Admit(c.pod) {
+	case numa.Fits:
+		return nil
+	case numa.SplitByte:
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reasonSplitByte)
+	case numa.PodUnaligned:
+		return fwk.NewStatus(fwk.Unschedulable, reasonPod)
+	default:
+		return fwk.NewStatus(fwk.Unschedulable, reasonContainer)
+	}
+}
+
+func (pl *plugin) malformed(report *cnr.Report) bool {
+	if report == nil {
+		return false
+	}
+	_, err := pl.rules.Checks(&report.Topology)
+	return err != nil
+}
+
+// WhyNotChecked implements unenforced.Filter.
+func (c *cycle) WhyNotChecked(node string) string {
+	if c.rules.Native {
+		return "NodeResourceTopology runs with resourcePluginPolicy native, under which the kubelet pins Guaranteed pods by its own policy and ignores these annotations"
+	}
+	if !c.pod.Checked() {
+		return "the pod is not bound to NUMA"
+	}
+	// Filter passes a checked pod only to a node with a sound report.
+	if report := c.reports.Get(node); report != nil && !c.rules.Constrains(&report.Topology, c.pod) {
+		return fmt.Sprintf("the node's topologyPolicy is %q, not SingleNUMANodeContainerLevel or NumericContainerLevel", report.Topology.Policy)
+	}
+	return ""
+}
+
+func (pl *plugin) Score(_ context.Context, state fwk.CycleState, pod *v1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
+	c := pl.cycle(state, pod)
+	if !c.pod.Scored() {
+		return numa.MaxScore, nil
+	}
+	report := c.reports.Get(node.Node().Name)
+	if report == nil {
+		return 0, nil
+	}
+	if checks, _ := pl.rules.Checks(&report.Topology); !checks {
+		return 0, nil
+	}
+	return pl.scorer.Score(pl.zones(node, &report.Topology), c.pod), nil
+}
+
+func (*plugin) ScoreExtensions() fwk.ScoreExtensions { return nil }
+
+// Reserve has nothing to record, as an assumed pod is already in its NodeInfo.
+func (pl *plugin) Reserve(_ context.Context, state fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
+	unenforced.Warn(pl.handle, pl.rules.Classifier, state, pod, node)
+	return nil
+}
+
+func (*plugin) Unreserve(context.Context, fwk.CycleState, *v1.Pod, string) {}
+
+func (pl *plugin) SignPod(_ context.Context, pod *v1.Pod) ([]fwk.SignFragment, *fwk.Status) {
+	p := pl.rules.NewPod(pod)
+	if p.Err() != nil {
+		return nil, fwk.NewStatus(fwk.Unschedulable, reasonEnhancement)
+	}
+	return []fwk.SignFragment{{Key: "ebb.sh/numa", Value: p.Signature()}}, nil
+}
