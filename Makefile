@@ -31,7 +31,7 @@ test-unit: ## Run the tests that need no API server.
 	go test -ldflags=-w $$(go list ./... | grep -v /test/integration)
 
 # The test cache cannot see that a program under test has changed.
-test-integration: build bin/test/control-plane ## Run the tests against a real etcd and kube-apiserver.
+test-integration: build bin/test/control-plane bin/tools/helm ## Run the tests against a real etcd and kube-apiserver.
 	go test -ldflags=-w -count=1 -timeout=30m ./test/integration/...
 
 demo: build bin/test/control-plane bin/test/demo ## Compare ebb with the stock profile. TRACE=DIR uses the openb trace; LEND=PERCENT sets the share lent.
@@ -43,10 +43,10 @@ cluster: build bin/test/control-plane bin/test/demo ## Run a local control plane
 lint: bin/tools/golangci-lint ## Run golangci-lint, with gofmt and go vet.
 	bin/tools/golangci-lint run --allow-serial-runners ./...
 
-generate: $(GENERATORS) ## Regenerate code.
+generate: $(GENERATORS) bin/tools/helm ## Regenerate code and manifests.
 	hack/generate.sh
 
-verify: $(GENERATORS) ## Fail if generated files or go.mod are out of date.
+verify: $(GENERATORS) bin/tools/helm ## Fail if generated files or go.mod are out of date.
 	hack/verify.sh
 
 clean: ## Remove what was built.
@@ -64,6 +64,9 @@ bin/test/%: FORCE
 
 $(GENERATORS): bin/tools/%: hack/tools/go.mod
 	GOWORK=off go -C hack/tools build -o ../../$@ k8s.io/code-generator/cmd/$*
+
+bin/tools/helm: hack/tools/go.mod
+	GOWORK=off go -C hack/tools build -ldflags=-w -o ../../$@ helm.sh/helm/v4/cmd/helm
 
 bin/tools/golangci-lint: hack/lint/go.mod
 	GOWORK=off go -C hack/lint build -ldflags=-w -o ../../$@ tool
