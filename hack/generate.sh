@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Regenerates deep-copy, defaulting and conversion code for the plugins' arguments.
+# Regenerates the code for the plugins' arguments, and the manifests.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -9,3 +9,5 @@ common=(--go-header-file /dev/null)
 "$tools/deepcopy-gen" "${common[@]}" --output-file zz_generated.deepcopy.go ./apis/config ./apis/config/v1
 "$tools/defaulter-gen" "${common[@]}" --output-file zz_generated.defaults.go ./apis/config/v1
 "$tools/conversion-gen" "${common[@]}" --output-file zz_generated.conversion.go ./apis/config/v1
+
+hack/generate-manifests.sh

@@ -1,0 +1,180 @@
+{{/*
+What the components share. Each helper takes a component: (dict "root" $ "name" "scheduler"),
+where name is also its key in the values.
+*/}}
+
+{{- define "ebb.fullname" -}}
+{{ ternary .Release.Name (printf "%s-ebb" .Release.Name) (contains "ebb" .Release.Name) | trunc 44 | trimSuffix "-" }}
+{{- end }}
+
+{{- define "ebb.releaseLabels" -}}
+app.kubernetes.io/name: ebb
+app.kubernetes.io/instance: {{ quote .Release.Name }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | replace "+" "_" | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{- define "ebb.name" -}}
+{{ include "ebb.fullname" .root }}-{{ .name }}
+{{- end }}
+
+{{- define "ebb.selector" -}}
+app.kubernetes.io/name: ebb
+app.kubernetes.io/instance: {{ quote .root.Release.Name }}
+app.kubernetes.io/component: {{ .name }}
+{{- end }}
+
+{{- define "ebb.labels" -}}
+{{ include "ebb.releaseLabels" .root }}
+app.kubernetes.io/component: {{ .name }}
+{{- end }}
+
+{{/* The metadata of a component's object in the release's namespace. */}}
+{{- define "ebb.metadata" -}}
+name: {{ include "ebb.name" . }}
+namespace: {{ quote .root.Release.Namespace }}
+labels:
+  {{- include "ebb.labels" . | nindent 2 }}
+{{- end }}
+
+{{/* A component's image values. One that names its own image does not inherit a digest. */}}
+{{- define "ebb.imageValues" -}}
+{{- $own := (index .root.Values .name).image | default dict }}
+{{- $image := deepCopy .root.Values.image }}
+{{- if or $own.repository $own.tag }}{{ $image = omit $image "digest" }}{{ end }}
+{{- toYaml (mergeOverwrite $image $own) }}
+{{- end }}
+
+{{- define "ebb.image" -}}
+{{- with include "ebb.imageValues" . | fromYaml }}
+{{- .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.root.Chart.AppVersion | replace "+" "_" }}{{ end }}
+{{- end }}
+{{- end }}
+
+{{/* A pod template's metadata. If the component has a "config", a change of it rolls the pods. */}}
+{{- define "ebb.podMetadata" -}}
+{{- $values := index .root.Values .name }}
+{{- $annotations := deepCopy ($values.podAnnotations | default dict) }}
+{{- with .config }}{{ $_ := set $annotations "checksum/config" (sha256sum .) }}{{ end -}}
+labels:
+  {{- merge (include "ebb.labels" . | fromYaml) ($values.podLabels | default dict) | toYaml | nindent 2 }}
+{{- with $annotations }}
+annotations:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+
+{{/* A pod's identity and placement. */}}
+{{- define "ebb.podSpec" -}}
+serviceAccountName: {{ include "ebb.name" . }}
+{{- with (include "ebb.imageValues" . | fromYaml).pullSecrets }}
+imagePullSecrets:
+{{- range . }}
+- name: {{ quote . }}
+{{- end }}
+{{- end }}
+{{- range $key, $value := pick (index .root.Values .name) "priorityClassName" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" }}
+{{- if $value }}
+{{ dict $key $value | toYaml }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* ebb.podSpec for a Deployment: restricted Pod Security, and replicas on different nodes. */}}
+{{- define "ebb.replicatedPodSpec" -}}
+{{ include "ebb.podSpec" . }}
+{{- if not (index .root.Values .name).topologySpreadConstraints }}
+topologySpreadConstraints:
+- topologyKey: kubernetes.io/hostname
+  maxSkew: 1
+  whenUnsatisfiable: ScheduleAnyway
+  labelSelector:
+    matchLabels:
+      {{- include "ebb.selector" . | nindent 6 }}
+{{- end }}
+securityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+{{- end }}
+
+{{/*
+A container's name, image, command line, environment, resources and confinement.
+The component also gives its "program", and may give lists of "args" and "env".
+*/}}
+{{- define "ebb.container" -}}
+{{- $values := index .root.Values .name -}}
+name: {{ .name }}
+image: {{ include "ebb.image" . | quote }}
+{{- with (include "ebb.imageValues" . | fromYaml).pullPolicy }}
+imagePullPolicy: {{ . }}
+{{- end }}
+command: [{{ .program }}]
+args:
+{{- $common := append (include "ebb.qosFlags" .root | fromYamlArray) (printf "--v=%d" (int $values.logLevel)) }}
+{{ concat (.args | default list) $common ($values.extraArgs | default list) | toYaml }}
+{{- with concat (.env | default list) ($values.env | default list) }}
+env:
+{{ toYaml . }}
+{{- end }}
+{{- with $values.resources }}
+resources:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+terminationMessagePolicy: FallbackToLogsOnError
+{{- end }}
+
+{{- define "ebb.disruptionBudget" -}}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "ebb.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      {{- include "ebb.selector" . | nindent 6 }}
+{{- end }}
+
+{{/* A Service and a ServiceMonitor for the container port that is named after the component's "scheme". */}}
+{{- define "ebb.serviceMonitor" -}}
+{{- if .root.Values.serviceMonitor.enabled }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "ebb.metadata" . | nindent 2 }}
+spec:
+  clusterIP: None
+  selector:
+    {{- include "ebb.selector" . | nindent 4 }}
+  ports:
+  - {name: metrics, port: {{ .port }}, targetPort: {{ .scheme }}}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  {{- include "ebb.metadata" . | nindent 2 }}
+    {{- with .root.Values.serviceMonitor.labels }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "ebb.selector" . | nindent 6 }}
+  endpoints:
+  - port: metrics
+    scheme: {{ .scheme }}
+    {{- with .root.Values.serviceMonitor.interval }}
+    interval: {{ . }}
+    {{- end }}
+    {{- if eq .scheme "https" }}
+    bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
+    # The program signs its own certificate at each start.
+    tlsConfig: {insecureSkipVerify: true}
+    {{- end }}
+{{- end }}
+{{- end }}

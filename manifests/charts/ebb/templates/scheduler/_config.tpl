@@ -1,0 +1,89 @@
+{{/* The KubeSchedulerConfiguration: the user's or the chart's, with a lease of its own unless it names one. */}}
+{{- define "ebb.scheduler.config" -}}
+{{- $config := include (ternary "ebb.scheduler.chartConfig" "ebb.scheduler.userConfig" (empty .Values.scheduler.config)) . | fromYaml }}
+{{- $election := $config.leaderElection | default dict }}
+{{- $_ := merge $election (dict "resourceName" (include "ebb.name" (dict "root" . "name" "scheduler")) "resourceNamespace" .Release.Namespace) }}
+{{- if eq (toString $election.leaderElect) "false" }}
+  {{- if gt (int .Values.scheduler.replicas) 1 }}
+    {{- fail "scheduler.config turns leaderElection.leaderElect off, so all replicas would bind pods: turn it on, or set scheduler.replicas to 1" }}
+  {{- end }}
+{{- else }}
+  {{- $_ := set $election "leaderElect" true }}
+{{- end }}
+{{- /* The pod connects as its ServiceAccount, and has no such file. */}}
+{{- $_ := unset ($config.clientConnection | default dict) "kubeconfig" }}
+{{- set $config "leaderElection" $election | toYaml }}
+{{- end }}
+
+{{- define "ebb.scheduler.userConfig" -}}
+{{- $documents := list .Values.scheduler.config }}
+{{- if kindIs "string" .Values.scheduler.config }}
+  {{- $documents = list }}
+  {{- /* fromYaml would drop all but the first document. */}}
+  {{- range regexSplit "(?m)^\\x{FEFF}?---" .Values.scheduler.config -1 }}
+    {{- with fromYaml . }}
+      {{- with .Error }}{{ fail (printf "scheduler.config is not a YAML map: %s" .) }}{{ end }}
+      {{- $documents = append $documents . }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- if ne (len $documents) 1 }}{{ fail (printf "scheduler.config must hold one YAML document, not %d" (len $documents)) }}{{ end }}
+{{- if ne (get (first $documents) "kind") "KubeSchedulerConfiguration" }}{{ fail "scheduler.config must have kind: KubeSchedulerConfiguration" }}{{ end }}
+{{- toYaml (first $documents) }}
+{{- end }}
+
+{{- define "ebb.scheduler.chartConfig" -}}
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+profiles:
+{{- $names := list }}
+{{- range prepend (.Values.scheduler.extraProfiles | default list) dict }}
+{{- $profile := mergeOverwrite (deepCopy $.Values.scheduler) . }}
+{{- if has $profile.name $names }}{{ fail (printf "scheduler.extraProfiles: two profiles have the name %s" $profile.name) }}{{ end }}
+{{- $names = append $names $profile.name }}
+- {{ include "ebb.scheduler.profile" (dict "root" $ "profile" $profile) | indent 2 | trim }}
+{{- end }}
+{{- end }}
+
+{{- define "ebb.scheduler.profile" -}}
+{{- with .profile }}
+{{- $numa := .numa.policy | default "none" }}
+{{- $strategy := get (dict "spread" "LeastAllocated" "binpack" "MostAllocated") .strategy }}
+schedulerName: {{ quote .name }}
+plugins:
+  multiPoint:
+    enabled:
+    - name: QoSAwareNodeResourcesFit
+    - name: QoSAwareNodeResourcesBalancedAllocation
+    - name: QoSAwarePreemption
+    {{- if ne $numa "none" }}
+    - name: NodeResourceTopology
+    {{- end }}
+    {{- if .overcommitment }}
+    - name: NodeOvercommitment
+    {{- end }}
+    disabled:
+    - name: DefaultPreemption
+  score:
+    disabled:
+    - name: NodeResourcesFit
+    - name: NodeResourcesBalancedAllocation
+pluginConfig:
+- name: QoSAwareNodeResourcesFit
+  args:
+    scoringStrategy: {type: {{ $strategy }}}
+{{- with .preemption }}
+- name: QoSAwarePreemption
+  args: {{ toJson . }}
+{{- end }}
+{{- if ne $numa "none" }}
+- name: NodeResourceTopology
+  args:
+    resourcePluginPolicy: {{ $numa }}
+    scoringStrategy: {type: {{ $strategy }}}
+    {{- if and (eq $numa "native") .numa.allowUnreportedNodes }}
+    allowUnreportedNodes: true
+    {{- end }}
+{{- end }}
+{{- end }}
+{{- end }}

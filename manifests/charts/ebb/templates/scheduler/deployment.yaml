@@ -1,0 +1,53 @@
+{{- if .Values.scheduler.enabled }}
+{{- $config := include "ebb.scheduler.config" . }}
+{{- $c := dict "root" $ "name" "scheduler" "program" "kube-scheduler" "args" (list "--config=/etc/ebb/config.yaml") "config" $config "scheme" "https" "port" 10259 }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "ebb.metadata" $c | nindent 2 }}
+data:
+  config.yaml: |
+    {{- $config | nindent 4 }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "ebb.metadata" $c | nindent 2 }}
+spec:
+  replicas: {{ int .Values.scheduler.replicas }}
+  {{- if not ($config | fromYaml).leaderElection.leaderElect }}
+  strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}} # Nothing else keeps two from binding at once.
+  {{- end }}
+  selector:
+    matchLabels:
+      {{- include "ebb.selector" $c | nindent 6 }}
+  template:
+    metadata:
+      {{- include "ebb.podMetadata" $c | nindent 6 }}
+    spec:
+      {{- include "ebb.replicatedPodSpec" $c | nindent 6 }}
+      containers:
+      - {{ include "ebb.container" $c | indent 8 | trim }}
+        ports:
+        - {name: https, containerPort: {{ $c.port }}}
+        startupProbe:
+          httpGet: {path: /livez, port: https, scheme: HTTPS}
+          periodSeconds: 2
+          failureThreshold: 60
+        livenessProbe:
+          httpGet: {path: /livez, port: https, scheme: HTTPS}
+          timeoutSeconds: 10
+          failureThreshold: 6
+        readinessProbe:
+          httpGet: {path: /readyz, port: https, scheme: HTTPS}
+          periodSeconds: 5
+          timeoutSeconds: 5
+        volumeMounts:
+        - {name: config, mountPath: /etc/ebb, readOnly: true}
+      volumes:
+      - name: config
+        configMap: {name: {{ include "ebb.name" $c }}}
+---
+{{ include "ebb.disruptionBudget" $c }}
+{{- include "ebb.serviceMonitor" $c }}
+{{- end }}

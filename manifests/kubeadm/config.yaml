@@ -1,0 +1,21 @@
+# ebb as the cluster's own scheduler. It keeps the stock profile's name and lease,
+# so stock and ebb replicas can run side by side while you move over.
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+clientConnection:
+  # With a config file, the --kubeconfig that kubeadm passes is ignored.
+  kubeconfig: /etc/kubernetes/scheduler.conf
+profiles:
+- schedulerName: default-scheduler
+  plugins:
+    multiPoint:
+      enabled:
+      - name: QoSAwareNodeResourcesFit
+      - name: QoSAwareNodeResourcesBalancedAllocation
+      - name: QoSAwarePreemption
+      disabled:
+      - name: DefaultPreemption
+    score:
+      disabled:
+      - name: NodeResourcesFit
+      - name: NodeResourcesBalancedAllocation

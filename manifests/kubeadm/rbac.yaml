@@ -1,0 +1,28 @@
+# Written by `make generate`. Do not edit.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: ebb-kube-scheduler
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: ebb-kube-scheduler}
+subjects:
+- {apiGroup: rbac.authorization.k8s.io, kind: User, name: "system:kube-scheduler"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ebb-kube-scheduler
+rules:
+# What ebb's plugins need beyond the stock scheduler's roles.
+- apiGroups: [node.katalyst.kubewharf.io]
+  resources: [customnoderesources]
+  verbs: [list, watch]
+- apiGroups: [scheduling.k8s.io]
+  resources: [priorityclasses]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [pods/eviction]
+  verbs: [create]
+# For the nominated-node annotation.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [patch]

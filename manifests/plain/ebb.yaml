@@ -1,0 +1,281 @@
+# Written by `make generate`. Do not edit.
+# The chart's defaults, without the CRDs: kubectl create -f manifests/crds
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: ebb-system
+---
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: ebb-critical-pods
+  namespace: "ebb-system"
+  labels:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+    app.kubernetes.io/version: "dev"
+spec:
+  hard: {pods: 1G} # It is there to admit, not to limit.
+  scopeSelector:
+    matchExpressions:
+    - scopeName: PriorityClass
+      operator: In
+      values: [system-cluster-critical, system-node-critical]
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: ebb-scheduler
+  namespace: "ebb-system"
+  labels:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+    app.kubernetes.io/version: "dev"
+    app.kubernetes.io/component: scheduler
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: ebb
+      app.kubernetes.io/instance: "ebb"
+      app.kubernetes.io/component: scheduler
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: ebb-scheduler
+  namespace: "ebb-system"
+  labels:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+    app.kubernetes.io/version: "dev"
+    app.kubernetes.io/component: scheduler
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: ebb-scheduler
+  namespace: "ebb-system"
+  labels:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+    app.kubernetes.io/version: "dev"
+    app.kubernetes.io/component: scheduler
+data:
+  config.yaml: |
+    apiVersion: kubescheduler.config.k8s.io/v1
+    kind: KubeSchedulerConfiguration
+    leaderElection:
+      leaderElect: true
+      resourceName: ebb-scheduler
+      resourceNamespace: ebb-system
+    profiles:
+    - pluginConfig:
+      - args:
+          scoringStrategy:
+            type: LeastAllocated
+        name: QoSAwareNodeResourcesFit
+      plugins:
+        multiPoint:
+          disabled:
+          - name: DefaultPreemption
+          enabled:
+          - name: QoSAwareNodeResourcesFit
+          - name: QoSAwareNodeResourcesBalancedAllocation
+          - name: QoSAwarePreemption
+        score:
+          disabled:
+          - name: NodeResourcesFit
+          - name: NodeResourcesBalancedAllocation
+      schedulerName: ebb-scheduler
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ebb-scheduler
+  labels:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+    app.kubernetes.io/version: "dev"
+    app.kubernetes.io/component: scheduler
+rules:
+# What ebb's plugins need beyond the stock scheduler's roles.
+- apiGroups: [node.katalyst.kubewharf.io]
+  resources: [customnoderesources]
+  verbs: [list, watch]
+- apiGroups: [scheduling.k8s.io]
+  resources: [priorityclasses]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [pods/eviction]
+  verbs: [create]
+# For the nominated-node annotation.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: ebb-scheduler-base
+  labels:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+    app.kubernetes.io/version: "dev"
+    app.kubernetes.io/component: scheduler
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:kube-scheduler"}
+subjects:
+- {kind: ServiceAccount, name: ebb-scheduler, namespace: "ebb-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: ebb-scheduler-volumes
+  labels:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+    app.kubernetes.io/version: "dev"
+    app.kubernetes.io/component: scheduler
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:volume-scheduler"}
+subjects:
+- {kind: ServiceAccount, name: ebb-scheduler, namespace: "ebb-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: ebb-scheduler
+  labels:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+    app.kubernetes.io/version: "dev"
+    app.kubernetes.io/component: scheduler
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "ebb-scheduler"}
+subjects:
+- {kind: ServiceAccount, name: ebb-scheduler, namespace: "ebb-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: ebb-scheduler-lease
+  namespace: "ebb-system"
+  labels:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+    app.kubernetes.io/version: "dev"
+    app.kubernetes.io/component: scheduler
+rules:
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: ["ebb-scheduler"]
+  verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: ebb-scheduler-authentication
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+    app.kubernetes.io/version: "dev"
+    app.kubernetes.io/component: scheduler
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "extension-apiserver-authentication-reader"}
+subjects:
+- {kind: ServiceAccount, name: ebb-scheduler, namespace: "ebb-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: ebb-scheduler-lease
+  namespace: "ebb-system"
+  labels:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+    app.kubernetes.io/version: "dev"
+    app.kubernetes.io/component: scheduler
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "ebb-scheduler-lease"}
+subjects:
+- {kind: ServiceAccount, name: ebb-scheduler, namespace: "ebb-system"}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: ebb-scheduler
+  namespace: "ebb-system"
+  labels:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+    app.kubernetes.io/version: "dev"
+    app.kubernetes.io/component: scheduler
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: ebb
+      app.kubernetes.io/instance: "ebb"
+      app.kubernetes.io/component: scheduler
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: scheduler
+        app.kubernetes.io/instance: ebb
+        app.kubernetes.io/name: ebb
+        app.kubernetes.io/version: dev
+      annotations:
+        checksum/config: bb9f2bb716135e95e1741d8a54b75ab9e1674c77bbbf54bd2318202d0b4a8657
+    spec:
+      serviceAccountName: ebb-scheduler
+      nodeSelector:
+        kubernetes.io/os: linux
+      priorityClassName: system-cluster-critical
+      topologySpreadConstraints:
+      - topologyKey: kubernetes.io/hostname
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        labelSelector:
+          matchLabels:
+            app.kubernetes.io/name: ebb
+            app.kubernetes.io/instance: "ebb"
+            app.kubernetes.io/component: scheduler
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+      - name: scheduler
+        image: "localhost/ebb:dev"
+        imagePullPolicy: IfNotPresent
+        command: [kube-scheduler]
+        args:
+        - --config=/etc/ebb/config.yaml
+        - --v=0
+        resources:
+          requests:
+            cpu: 100m
+            memory: 256Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
+        terminationMessagePolicy: FallbackToLogsOnError
+        ports:
+        - {name: https, containerPort: 10259}
+        startupProbe:
+          httpGet: {path: /livez, port: https, scheme: HTTPS}
+          periodSeconds: 2
+          failureThreshold: 60
+        livenessProbe:
+          httpGet: {path: /livez, port: https, scheme: HTTPS}
+          timeoutSeconds: 10
+          failureThreshold: 6
+        readinessProbe:
+          httpGet: {path: /readyz, port: https, scheme: HTTPS}
+          periodSeconds: 5
+          timeoutSeconds: 5
+        volumeMounts:
+        - {name: config, mountPath: /etc/ebb, readOnly: true}
+      volumes:
+      - name: config
+        configMap: {name: ebb-scheduler}
