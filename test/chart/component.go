@@ -1,0 +1,111 @@
+package chart
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/kubernetes/third_party/forked/golang/expansion"
+
+	"github.com/ebb-scheduler/ebb/test/cluster"
+	"github.com/ebb-scheduler/ebb/test/testenv"
+)
+
+// A Component is an installed Deployment or DaemonSet.
+type Component struct {
+	Pod v1.PodTemplateSpec
+	// Files holds the text of each mounted ConfigMap entry, by its path in the container.
+	Files map[string]string
+	// Kubeconfig is a file with a token of the pod's ServiceAccount.
+	Kubeconfig string
+
+	e *testenv.Env
+}
+
+// Component returns a component of the release, such as "scheduler".
+func (r *Release) Component(name string) *Component {
+	r.e.T.Helper()
+	return FindComponent(r.e, name)
+}
+
+// FindComponent is Release.Component, however the manifests were installed.
+func FindComponent(e *testenv.Env, name string) *Component {
+	e.T.Helper()
+	c := &Component{e: e, Files: map[string]string{}}
+	apps, core := e.Client.AppsV1(), e.Client.CoreV1()
+	if deployment, err := apps.Deployments(Namespace).Get(e.Ctx, Name+"-"+name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+		daemonSet, err := apps.DaemonSets(Namespace).Get(e.Ctx, Name+"-"+name, metav1.GetOptions{})
+		e.Must(err)
+		c.Pod = daemonSet.Spec.Template
+	} else {
+		e.Must(err)
+		c.Pod = deployment.Spec.Template
+	}
+
+	for _, mount := range c.Pod.Spec.Containers[0].VolumeMounts {
+		volume := c.Pod.Spec.Volumes[slices.IndexFunc(c.Pod.Spec.Volumes, func(v v1.Volume) bool { return v.Name == mount.Name })]
+		if volume.ConfigMap == nil {
+			continue
+		}
+		configMap, err := core.ConfigMaps(Namespace).Get(e.Ctx, volume.ConfigMap.Name, metav1.GetOptions{})
+		e.Must(err)
+		for key, text := range configMap.Data {
+			c.Files[path.Join(mount.MountPath, key)] = text
+		}
+	}
+
+	account := c.Pod.Spec.ServiceAccountName
+	token, err := core.ServiceAccounts(Namespace).CreateToken(e.Ctx, account, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
+	e.Must(err)
+	c.Kubeconfig, err = e.WriteKubeconfig(account, &clientcmdapi.AuthInfo{Token: token.Status.Token})
+	e.Must(err)
+	return c
+}
+
+// Args returns the container's arguments, with $(NAME) expanded from env as the kubelet does.
+func (c *Component) Args(env map[string]string) []string {
+	args := slices.Clone(c.Pod.Spec.Containers[0].Args)
+	for i, arg := range args {
+		args[i] = expansion.Expand(arg, expansion.MappingFuncFor(env))
+	}
+	return args
+}
+
+// SchedulerOptions returns the options that run a scheduler as this pod.
+func (c *Component) SchedulerOptions() cluster.SchedulerOptions {
+	c.e.T.Helper()
+	// These two undo the harness's shortcuts.
+	opts := cluster.SchedulerOptions{Kubeconfig: c.Kubeconfig, Flags: []string{"--leader-elect=true", "--authentication-skip-lookup=false"}}
+	for _, arg := range c.Args(nil) {
+		if file, ok := strings.CutPrefix(arg, "--config="); ok {
+			opts.Config = c.Files[file]
+		} else {
+			opts.Flags = append(opts.Flags, arg)
+		}
+	}
+	if opts.Config == "" {
+		c.e.T.Fatalf("the arguments %q name no mounted config", c.Args(nil))
+	}
+	return opts
+}
+
+// Scheduler runs one replica of the release's scheduler until the test ends.
+func (r *Release) Scheduler() *cluster.Scheduler {
+	r.e.T.Helper()
+	return r.e.SchedulerWith(r.Component("scheduler").SchedulerOptions())
+}
+
+// CheckNothingForbidden fails the test if a program's log shows a refusal by RBAC.
+func CheckNothingForbidden(e *testenv.Env, program interface{ Log() string }) {
+	e.T.Helper()
+	for line := range strings.Lines(program.Log()) {
+		if strings.Contains(strings.ToLower(line), "forbidden") {
+			e.T.Errorf("the log has a refusal: %s", line)
+		}
+	}
+}
