@@ -40,7 +40,12 @@ type weighted struct {
 }
 
 // held is what a node's pods request of lent capacity.
-type held struct{ plain, padded qos.Amounts }
+type held struct {
+	plain, padded qos.Amounts
+	// The NodeInfo pads reclaimed pods with this much native CPU and memory, as
+	// they request none. It is taken out again: they run in lent capacity.
+	nativePadding struct{ milliCPU, memory int64 }
+}
 
 // NewMeter returns a meter that scores on these resources. It leaves out those
 // that are in the wrong list, and counts a repeated one once, by its last weight.
@@ -76,6 +81,9 @@ func (m *Meter) held(node fwk.NodeInfo) held {
 			sum.plain = sum.plain.Plus(request)
 			if m.counting == Padded && m.classifier.BoundLevel(pod) == qos.Reclaimed {
 				request = qos.PaddedRequest(pod)
+				native := info.CalculateResource()
+				sum.nativePadding.milliCPU += native.Non0CPU - native.Resource.GetMilliCPU()
+				sum.nativePadding.memory += native.Non0Mem - native.Resource.GetMemory()
 			}
 			sum.padded = sum.padded.Plus(request)
 		}
@@ -89,8 +97,12 @@ func (m *Meter) held(node fwk.NodeInfo) held {
 func (m *Meter) Loads(buffer *LoadBuffer, pod *Demand, node fwk.NodeInfo, offers Offers) (loads []scoring.Load, ok bool) {
 	loads = buffer[:0]
 	if pod.Level != qos.Reclaimed {
+		var held held
+		if m.counting == Padded {
+			held = m.held(node)
+		}
 		for _, resource := range m.native {
-			used, request, allocatable := m.nativeAmounts(resource.name, pod.native, node)
+			used, request, allocatable := m.nativeAmounts(resource.name, pod.native, node, &held)
 			loads = appendLoad(loads, saturate.Add(used, request), allocatable, resource.weight)
 		}
 		return loads, true
@@ -111,13 +123,13 @@ func (m *Meter) Loads(buffer *LoadBuffer, pod *Demand, node fwk.NodeInfo, offers
 	return loads, true
 }
 
-func (m *Meter) nativeAmounts(name v1.ResourceName, pod fwk.PodResource, node fwk.NodeInfo) (used, request, allocatable int64) {
+func (m *Meter) nativeAmounts(name v1.ResourceName, pod fwk.PodResource, node fwk.NodeInfo, held *held) (used, request, allocatable int64) {
 	requested, has := node.GetRequested(), node.GetAllocatable()
 	switch {
 	case name == v1.ResourceCPU && m.counting == Padded:
-		return node.GetNonZeroRequested().GetMilliCPU(), pod.Non0CPU, has.GetMilliCPU()
+		return node.GetNonZeroRequested().GetMilliCPU() - held.nativePadding.milliCPU, pod.Non0CPU, has.GetMilliCPU()
 	case name == v1.ResourceMemory && m.counting == Padded:
-		return node.GetNonZeroRequested().GetMemory(), pod.Non0Mem, has.GetMemory()
+		return node.GetNonZeroRequested().GetMemory() - held.nativePadding.memory, pod.Non0Mem, has.GetMemory()
 	case name == v1.ResourceCPU:
 		return requested.GetMilliCPU(), pod.Resource.GetMilliCPU(), has.GetMilliCPU()
 	case name == v1.ResourceMemory:
