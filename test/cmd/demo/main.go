@@ -1,0 +1,61 @@
+// Command demo is what `make demo` and `make cluster` run.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/ebb-scheduler/ebb/test/demo"
+	"github.com/ebb-scheduler/ebb/test/workload"
+)
+
+func main() {
+	trace := flag.String("trace", "", "Folder with the openb node and pod lists. Plays only the first scene, on that trace.")
+	lendPercent := flag.Int64("lend-percent", 50, "Share of their requests that online pods are assumed to leave unused.")
+	keepRunning := flag.Bool("keep-running", false, "Run a cluster to try things on, instead of the scenes.")
+	flag.Parse()
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	stage := demo.Stage{Out: os.Stdout}
+	var err error
+	if *keepRunning {
+		err = stage.Playground(ctx)
+	} else {
+		err = play(ctx, stage, *trace, *lendPercent)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "demo:", err)
+		os.Exit(1)
+	}
+}
+
+func play(ctx context.Context, stage demo.Stage, trace string, lendPercent int64) error {
+	if lendPercent < 0 || lendPercent > 100 {
+		return fmt.Errorf("the share lent is %d; it must be from 0 to 100", lendPercent)
+	}
+	if trace != "" {
+		w, err := workload.ReadOpenB(trace)
+		if err != nil {
+			return err
+		}
+		return stage.Colocation(ctx, w, lendPercent)
+	}
+
+	scenes := []func(context.Context) error{
+		func(ctx context.Context) error { return stage.Colocation(ctx, workload.Small(), lendPercent) },
+	}
+	for i, scene := range scenes {
+		if i > 0 {
+			fmt.Println()
+		}
+		if err := scene(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
