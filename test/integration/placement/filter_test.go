@@ -2,6 +2,7 @@ package placement
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/cnr"
 	"github.com/ebb-scheduler/ebb/internal/qos"
 	"github.com/ebb-scheduler/ebb/test/objects"
+	"github.com/ebb-scheduler/ebb/test/recount"
 	"github.com/ebb-scheduler/ebb/test/testenv"
 )
 
@@ -250,4 +252,25 @@ func TestSilentNodeStopsLending(t *testing.T) {
 	e.WaitBound(e.AddPod(objects.OnlinePod("online", "1", "1Gi")))
 	beat(0)
 	e.WaitBound(x)
+}
+
+// The other tests rely on the recount, so it must be able to fail.
+func TestRecountFindsAnOverdrawnNodeAndAnOverlookedPod(t *testing.T) {
+	e := testenv.New(t)
+	addBusyNode(e, "n")
+	e.AddPod(objects.ReclaimedPod("forced", "7001", "").On("n"))
+	e.AddPod(objects.OnlinePod("forced-online", "", "57Gi").On("n"))
+	e.AddPod(objects.OnlinePod("fits", "12", ""))
+	e.AddPod(objects.OnlinePod("too-big", "13", ""))
+
+	count, err := recount.Take(e.Ctx, e.Client, e.Dynamic)
+	e.Must(err)
+	want := []string{
+		"node n has 10k of " + string(qos.ReclaimedMilliCPU) + ", and its pods request 10001",
+		"node n has 64Gi of memory, and its pods request 65Gi",
+		"fits",
+	}
+	if got := append(count.Overdrawn(), count.Overlooked()...); !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
 }

@@ -2,9 +2,12 @@
 package placement
 
 import (
+	"strconv"
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ebb-scheduler/ebb/internal/qos"
 	"github.com/ebb-scheduler/ebb/test/cluster"
@@ -40,3 +43,23 @@ func addBusyNode(e *testenv.Env, name string) (borrower *v1.Pod) {
 func smallBatchPod(name string) *objects.PodBuilder {
 	return objects.ReclaimedPod(name, "2000", "1Gi")
 }
+
+// catchUp returns once the scheduler has seen every change to reports so far.
+// They reach it in order, so it has when it binds a pod to a node reported last.
+func catchUp(e *testenv.Env) {
+	const name = "marker"
+	marker := objects.Node(name, nil)
+	marker.Spec.Taints = []v1.Taint{{Key: name, Effect: v1.TaintEffectNoSchedule}}
+	if _, err := e.Client.CoreV1().Nodes().Create(e.Ctx, marker, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
+		e.Must(err)
+	}
+	markers++
+	size := strconv.Itoa(markers)
+	e.Lend(name, objects.Lent(size, ""))
+	pod := e.AddPod(objects.ReclaimedPod(name+size, size, "").OnlyOn(name).Tolerating(name))
+	e.WaitBound(pod)
+	e.DeletePod(pod)
+}
+
+// markers makes each marker pod too large for the offers before it.
+var markers int

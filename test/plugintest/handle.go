@@ -1,0 +1,46 @@
+// Package plugintest builds plugins without an API server, for property tests and benchmarks.
+package plugintest
+
+import (
+	"testing"
+
+	nodev1alpha1 "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	dynamicfake "k8s.io/client-go/dynamic/fake"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes/fake"
+	"k8s.io/client-go/rest"
+	fwk "k8s.io/kube-scheduler/framework"
+	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+
+	"github.com/ebb-scheduler/ebb/internal/cnr"
+)
+
+// Handle returns a framework handle whose plugins see these reports.
+func Handle(t testing.TB, reports ...*nodev1alpha1.CustomNodeResource) fwk.Handle {
+	t.Helper()
+	var stored []runtime.Object
+	for _, report := range reports {
+		fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(report)
+		if err != nil {
+			t.Fatal(err)
+		}
+		stored = append(stored, &unstructured.Unstructured{Object: fields})
+	}
+	listKinds := map[schema.GroupVersionResource]string{cnr.Resource: "CustomNodeResourceList"}
+	factory := informers.NewSharedInformerFactory(fake.NewSimpleClientset(), 0)
+	cnr.Install(t.Context(), factory, dynamicfake.NewSimpleDynamicClientWithCustomListKinds(runtime.NewScheme(), listKinds, stored...))
+	factory.StartWithContext(t.Context())
+	if result := factory.WaitForCacheSyncWithContext(t.Context()); result.Err != nil {
+		t.Fatal(result.Err)
+	}
+
+	handle, err := frameworkruntime.NewFramework(t.Context(), nil, nil,
+		frameworkruntime.WithInformerFactory(factory), frameworkruntime.WithKubeConfig(&rest.Config{}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return handle
+}
