@@ -33,6 +33,8 @@ type Outcome struct {
 	Victims []Victim
 	// Refusals are the objections that spared pods.
 	Refusals []*Objection
+	// Hopeless is true if the node would be out even with no refusals.
+	Hopeless bool
 	// Err is a failure of the dry run.
 	Err error
 

@@ -53,7 +53,7 @@ func (s *Search) Best(outcomes []*Outcome) *Outcome {
 	return best
 }
 
-// Exhaustive returns the outcome on every node, with no use of their shortfalls.
+// Exhaustive returns the outcome of a dry run on every node that has candidates.
 func (s *Search) Exhaustive(nodes []*Node) []*Outcome {
 	outcomes := make([]*Outcome, len(nodes))
 	for i, node := range nodes {
@@ -129,8 +129,9 @@ type lead struct {
 }
 
 func (s *Search) judgeLead(l *lead) {
-	l.outcome = &Outcome{Node: l.node}
-	l.units, l.outcome.Refusals = s.judgeAlone(s.candidacy.outranked(l.node))
+	outranked := s.candidacy.outranked(l.node)
+	l.outcome = &Outcome{Node: l.node, Hopeless: !pool{pods: outranked, need: l.node.Shortfall}.suffices()}
+	l.units, l.outcome.Refusals = s.judgeAlone(outranked)
 }
 
 // tighten bounds a judged node by its accepted pods, and reports whether they suffice.

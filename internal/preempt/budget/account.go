@@ -61,6 +61,6 @@ func (a *account) update(pdb *policyv1.PodDisruptionBudget) {
 // listedButCountedHealthy returns how many evictions the API server has taken
 // from disruptionsAllowed and the controller has yet to take from currentHealthy.
 func listedButCountedHealthy(s *policyv1.PodDisruptionBudgetStatus) int32 {
-	gap := int(s.CurrentHealthy - s.DesiredHealthy - s.DisruptionsAllowed)
-	return int32(max(0, min(gap, len(s.DisruptedPods)))) //nolint:gosec // At most gap, an int32.
+	gap := s.CurrentHealthy - s.DesiredHealthy - s.DisruptionsAllowed
+	return max(0, min(gap, int32(len(s.DisruptedPods))))
 }

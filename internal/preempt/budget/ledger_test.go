@@ -126,11 +126,13 @@ func TestMatching(t *testing.T) {
 	set("ns", "null", nil)
 	set("ns", "invalid", &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "app", Operator: "Near"}}})
 	set("other", "web", byLabel)
+	set("ns", "canary", &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web", "track": "canary"}})
+	set("ns", "apps", &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "app", Operator: metav1.LabelSelectorOpExists}}})
 
 	unlabelled, labelled := podNamed("a"), podNamed("b")
 	labelled.Labels = byLabel.MatchLabels
 	all, selectors := Key{Namespace: "ns", Name: "all"}, l.View().Selectors
-	if diff := cmp.Diff([][]Key{{all}, {all, web}}, [][]Key{selectors.Matching(unlabelled), selectors.Matching(labelled)}); diff != "" {
+	if diff := cmp.Diff([][]Key{{all}, {all, {Namespace: "ns", Name: "apps"}, web}}, [][]Key{selectors.Matching(unlabelled), selectors.Matching(labelled)}); diff != "" {
 		t.Errorf("budgets of an unlabelled and a labelled pod (-want +got):\n%s", diff)
 	}
 

@@ -13,8 +13,13 @@ import (
 // Selectors finds the budgets of a pod. It is immutable, and a Ledger makes a
 // new one only when a selector changes, so its address can key a memo.
 type Selectors struct {
-	byNamespace map[string][]selector
+	// byLabel files each selector under one label that it requires, so that a
+	// pod is not tried against every budget of its namespace. Selectors that
+	// require none are under the empty label.
+	byLabel map[label][]selector
 }
+
+type label struct{ namespace, key, value string }
 
 type selector struct {
 	budget Key
@@ -22,12 +27,18 @@ type selector struct {
 }
 
 func newSelectors(accounts map[Key]*account) *Selectors {
-	s := &Selectors{byNamespace: map[string][]selector{}}
+	s := &Selectors{byLabel: map[label][]selector{}}
 	for key, a := range accounts {
-		s.byNamespace[key.Namespace] = append(s.byNamespace[key.Namespace], selector{key, a.selector})
-	}
-	for _, selectors := range s.byNamespace {
-		slices.SortFunc(selectors, func(a, b selector) int { return strings.Compare(a.budget.Name, b.budget.Name) })
+		// The budgets of one application often share some labels: take the least used.
+		under := label{namespace: key.Namespace}
+		if written := a.pdb.Spec.Selector; written != nil {
+			for name, value := range written.MatchLabels {
+				if l := (label{key.Namespace, name, value}); under.key == "" || len(s.byLabel[l]) < len(s.byLabel[under]) {
+					under = l
+				}
+			}
+		}
+		s.byLabel[under] = append(s.byLabel[under], selector{key, a.selector})
 	}
 	return s
 }
@@ -35,11 +46,18 @@ func newSelectors(accounts map[Key]*account) *Selectors {
 // Matching returns the budgets that cover the pod, by name.
 func (s *Selectors) Matching(pod *v1.Pod) []Key {
 	var keys []Key
-	for _, candidate := range s.byNamespace[pod.Namespace] {
-		if candidate.Matches(labels.Set(pod.Labels)) {
-			keys = append(keys, candidate.budget)
+	try := func(name, value string) {
+		for _, candidate := range s.byLabel[label{pod.Namespace, name, value}] {
+			if candidate.Matches(labels.Set(pod.Labels)) {
+				keys = append(keys, candidate.budget)
+			}
 		}
 	}
+	try("", "")
+	for name, value := range pod.Labels {
+		try(name, value)
+	}
+	slices.SortFunc(keys, func(a, b Key) int { return strings.Compare(a.Name, b.Name) })
 	return keys
 }
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"iter"
 	"sync"
+	"sync/atomic"
 
 	v1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
@@ -22,7 +23,6 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/ebb-scheduler/ebb/internal/cnr"
-	"github.com/ebb-scheduler/ebb/internal/nodememo"
 	"github.com/ebb-scheduler/ebb/internal/preempt"
 	"github.com/ebb-scheduler/ebb/internal/preempt/budget"
 	"github.com/ebb-scheduler/ebb/internal/preempt/tracker"
@@ -35,7 +35,7 @@ type Planner struct {
 	handle     fwk.Handle
 	policy     *preempt.Policy
 	classifier qos.Classifier
-	clock      clock.PassiveClock
+	clock      clock.WithDelayedExecution
 	tracker    *tracker.Tracker
 	classes    schedulinglisters.PriorityClassLister
 	// reports is first called once a filter has read them, so that preemption
@@ -44,7 +44,7 @@ type Planner struct {
 	// groups finds the members of native pod groups. It is nil without their feature gate.
 	groups *preemption.Evaluator
 
-	censuses nodememo.Memo[*budget.Selectors, *census]
+	memo atomic.Pointer[censusMemo] // nil while empty
 }
 
 // New returns a planner. Call it before the handle's informers start.
@@ -81,13 +81,16 @@ type Plan struct {
 	clusterSize int
 }
 
-// Obstacles yields the refusals that keep the pod waiting: none if there is a Best.
+// Obstacles yields the refusals whose lifting may let the pod in: none if there is a Best.
 func (p *Plan) Obstacles() iter.Seq[*preempt.Objection] {
 	return func(yield func(*preempt.Objection) bool) {
 		if p.Best != nil {
 			return
 		}
 		for _, o := range p.Outcomes {
+			if o.Hopeless {
+				continue
+			}
 			for _, refusal := range o.Refusals {
 				if !yield(refusal) {
 					return
@@ -124,6 +127,7 @@ type attempt struct {
 	requests  preempt.Amounts
 	budgets   *budget.View
 	nodes     fwk.NodeInfoLister
+	censuses  *censusMemo
 	grouped   groupedPods
 }
 
@@ -135,7 +139,8 @@ func (p *Planner) Plan(ctx context.Context, state fwk.CycleState, pod *v1.Pod, s
 	}
 	a := &attempt{
 		Planner: p, state: state, preemptor: p.describe(pod), requests: requestsOf(&framework.PodInfo{Pod: pod}),
-		budgets: p.tracker.Budgets(), nodes: p.handle.SnapshotSharedLister().NodeInfos(), grouped: groupedPods{},
+		budgets: p.tracker.Budgets(), nodes: p.handle.SnapshotSharedLister().NodeInfos(),
+		censuses: p.currentMemo(), grouped: groupedPods{},
 	}
 	all, err := a.nodes.List()
 	if err != nil {

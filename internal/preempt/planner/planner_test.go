@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -28,7 +29,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/defaultpreemption"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
-	"k8s.io/utils/clock"
+	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/ebb-scheduler/ebb/apis/config"
 	"github.com/ebb-scheduler/ebb/internal/cnr"
@@ -59,6 +60,7 @@ type offline struct {
 	ctx       context.Context
 	scheduler *scheduler.Scheduler
 	framework framework.Framework
+	policy    *preempt.Policy
 	planner   *planner.Planner
 	// exhaustive has an extender that changes nothing, and so skips no node.
 	exhaustive *planner.Planner
@@ -98,11 +100,10 @@ func newOffline(t testing.TB, cluster, reports []runtime.Object) *offline {
 	o.framework = o.scheduler.Profiles[v1.DefaultSchedulerName]
 	for _, pluginConfig := range profiles[0].PluginConfig {
 		if args, ok := pluginConfig.Args.(*config.QoSAwarePreemptionArgs); ok {
-			policy := must(preempt.NewPolicy(nil, args, preempt.Rules{}))
-			o.planner = planner.New(ctx, o.framework, policy, qos.Classifier{}, clock.RealClock{})
-			o.exhaustive = planner.New(ctx, withExtender{o.framework}, policy, qos.Classifier{}, clock.RealClock{})
+			o.policy = must(preempt.NewPolicy(nil, args, preempt.Rules{}))
 		}
 	}
+	o.planner, o.exhaustive = o.newPlanner(o.framework), o.newPlanner(withExtender{o.framework})
 
 	informers.Start(ctx.Done())
 	informers.WaitForCacheSync(ctx.Done())
@@ -113,6 +114,10 @@ func newOffline(t testing.TB, cluster, reports []runtime.Object) *offline {
 		t.Fatal(err)
 	}
 	return o
+}
+
+func (o *offline) newPlanner(handle fwk.Handle) *planner.Planner {
+	return planner.New(o.ctx, handle, o.policy, qos.Classifier{}, clocktesting.NewFakeClock(time.Now()))
 }
 
 // filter returns nil statuses if the pod fits somewhere.
@@ -210,7 +215,26 @@ func TestShortfallsHideNoVictims(t *testing.T) {
 	}
 }
 
-// BenchmarkSearch finds 1 to 3 victims on 2,000 full nodes of 8 pods, which have
+func TestOnlyRefusalsThatMatterAreObstacles(t *testing.T) {
+	optedOut := func(name, cpus, node string) *v1.Pod {
+		return objects.OnlinePod(name, cpus, "").On(node).Annotation(preempt.PreemptibleAnnotation, "false").Obj()
+	}
+	o := newOffline(t, []runtime.Object{
+		objects.Node("n1", objects.Native("4", "4Gi")), optedOut("enough", "4", "n1"),
+		objects.Node("n2", objects.Native("4", "4Gi")), optedOut("too-small", "1", "n2"), objects.OnlinePod("peer", "3", "").On("n2").Priority(100).Obj(),
+	}, nil)
+	pod := objects.OnlinePod("p", "2", "").Priority(100).Obj()
+	state, statuses := o.filter(pod)
+	plan := must(o.planner.Plan(o.ctx, state, pod, statuses))
+	if got, want := plan.Message(), "0/2 nodes are available: 2 victims are not preemptible."; got != want {
+		t.Errorf("message = %q, want %q", got, want)
+	}
+	if obstacles := slices.Collect(plan.Obstacles()); len(obstacles) != 1 || obstacles[0].Pod.Name != "enough" {
+		t.Errorf("obstacles = %v, want only the pod that frees enough", obstacles)
+	}
+}
+
+// BenchmarkSearch looks for victims on 2,000 full nodes of 8 pods, which have
 // 20 priorities. Half of the pods are under 100 budgets with room for 2.
 func BenchmarkSearch(b *testing.B) {
 	r := rand.New(rand.NewPCG(1, 0))
@@ -232,26 +256,32 @@ func BenchmarkSearch(b *testing.B) {
 	nodes := must(o.framework.SnapshotSharedLister().NodeInfos().List())
 	stock := must(defaultpreemption.New(o.ctx, &schedulerconfig.DefaultPreemptionArgs{MinCandidateNodesPercentage: 10, MinCandidateNodesAbsolute: 100}, o.framework, feature.Features{}))
 
-	for cpus := 1; cpus <= 3; cpus++ {
-		pod := objects.OnlinePod("p", fmt.Sprint(cpus), "1Gi").Priority(100).Obj()
+	for _, tt := range []struct {
+		name, cpus string
+		priority   int32
+		found      bool
+	}{{"1-victim", "1", 100, true}, {"3-victims", "3", 100, true}, {"none", "8", 3, false}} {
+		pod := objects.OnlinePod("p", tt.cpus, "1Gi").Priority(tt.priority).Obj()
 		state, statuses := o.filter(pod)
+		plans := func(p *planner.Planner) bool { return must(p.Plan(o.ctx, state, pod, statuses)).Best != nil }
 		for _, search := range []struct {
 			name  string
 			finds func() bool
 		}{
-			{"ebb", func() bool { return must(o.planner.Plan(o.ctx, state, pod, statuses)).Best != nil }},
+			{"ebb", func() bool { return plans(o.planner) }},
+			{"ebb-first-search", func() bool { return plans(o.newPlanner(o.framework)) }},
 			{"stock", func() bool {
 				offset, wanted := stock.GetOffsetAndNumCandidates(2000)
 				candidates, _, err := stock.Evaluator.DryRunPreemption(o.ctx, state, pod, nodes, budgets, offset, wanted)
 				return err == nil && stock.Evaluator.SelectCandidate(o.ctx, candidates) != nil
 			}},
 		} {
-			b.Run(fmt.Sprintf("victims=%d/%s", cpus, search.name), func(b *testing.B) {
-				search.finds() // A running scheduler has its memos filled.
+			b.Run(tt.name+"/"+search.name, func(b *testing.B) {
+				search.finds() // Fills the memo.
 				b.ReportAllocs()
 				for b.Loop() {
-					if !search.finds() {
-						b.Fatal("found no victims")
+					if search.finds() != tt.found {
+						b.Fatalf("found victims: %t", !tt.found)
 					}
 				}
 			})

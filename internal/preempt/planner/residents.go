@@ -3,12 +3,15 @@ package planner
 import (
 	"context"
 	"slices"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/ebb-scheduler/ebb/internal/nodememo"
 	"github.com/ebb-scheduler/ebb/internal/preempt"
+	"github.com/ebb-scheduler/ebb/internal/preempt/budget"
 	"github.com/ebb-scheduler/ebb/internal/qos"
 	"github.com/ebb-scheduler/ebb/pkg/victims"
 )
@@ -19,6 +22,22 @@ type census struct {
 	residents []*preempt.Resident // least important first
 	used      preempt.Amounts
 	hasGroups bool
+}
+
+type censusMemo = nodememo.Memo[*budget.Selectors, *census]
+
+// memoLifetime limits how long a census keeps old versions of pods in memory,
+// which would otherwise be until the next preemption looks at their node.
+const memoLifetime = 2 * time.Minute
+
+func (p *Planner) currentMemo() *censusMemo {
+	memo := p.memo.Load()
+	if memo == nil {
+		memo = &censusMemo{}
+		p.memo.Store(memo)
+		p.clock.AfterFunc(memoLifetime, func() { p.memo.Store(nil) })
+	}
+	return memo
 }
 
 func (a *attempt) census(info fwk.NodeInfo) *census {

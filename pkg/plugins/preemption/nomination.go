@@ -11,7 +11,6 @@ import (
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/util"
 
 	"github.com/ebb-scheduler/ebb/internal/preempt"
 )
@@ -93,8 +92,8 @@ func (e *executor) clearNominations(pods []*v1.Pod) {
 		if cacher := e.handle.APICacher(); cacher != nil {
 			_, err = cacher.PatchPodStatus(pod, nil, &fwk.NominatingInfo{NominatingMode: fwk.ModeOverride})
 		} else {
-			// The informer may not show the nomination yet, so the patch is not taken from it.
-			err = util.PatchPodStatus(e.ctx, e.handle.ClientSet(), pod.Name, pod.Namespace, &v1.PodStatus{NominatedNodeName: "any"}, &v1.PodStatus{})
+			const patch = `{"status":{"nominatedNodeName":null}}`
+			_, err = e.handle.ClientSet().CoreV1().Pods(pod.Namespace).Patch(e.ctx, pod.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{}, "status")
 		}
 		if err != nil && !apierrors.IsNotFound(err) {
 			klog.FromContext(e.ctx).Error(err, "Could not clear the nominated node", "pod", klog.KObj(pod))
