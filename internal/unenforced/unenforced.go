@@ -6,7 +6,6 @@
 package unenforced
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -34,18 +33,27 @@ const (
 
 // A Filter checks NUMA binding.
 type Filter interface {
-	// WhyNotChecked returns "" if it checked the cycle's pod on the node.
+	// WhyNotChecked returns "" if it checked the cycle's pod, which is bound to
+	// NUMA, on the node.
 	WhyNotChecked(node string) string
 }
 
 // NoteFilter records that a filter runs in this scheduling cycle.
 func NoteFilter(state fwk.CycleState, filter Filter) {
-	cyclestate.Get(state, filterKey, func() Filter { return filter })
+	if _, err := state.Read(filterKey); err != nil {
+		state.Write(filterKey, noted{filter})
+	}
 }
 
-type noFilter struct{}
+type noted struct{ Filter }
 
-func (noFilter) WhyNotChecked(string) string {
+func (n noted) Clone() fwk.StateData { return n }
+
+func whyNotChecked(state fwk.CycleState, node string) string {
+	data, _ := state.Read(filterKey) // It fails only if nothing was noted.
+	if filter, ok := data.(noted); ok {
+		return filter.WhyNotChecked(node)
+	}
 	return "the scheduler's profile does not filter with NodeResourceTopology"
 }
 
@@ -55,9 +63,10 @@ func Warn(handle fwk.Handle, classifier qos.Classifier, state fwk.CycleState, po
 	if len(asked) == 0 {
 		return
 	}
-	filter := *cyclestate.Get(state, filterKey, func() Filter { return noFilter{} })
-	if why = cmp.Or(why, filter.WhyNotChecked(node)); why == "" {
-		return
+	if why == "" {
+		if why = whyNotChecked(state, node); why == "" {
+			return
+		}
 	}
 	cyclestate.Get(state, warnedKey, func() struct{} {
 		// Without a resource version, the recorder folds the warnings of further

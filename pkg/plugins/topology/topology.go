@@ -181,9 +181,6 @@ func (c *cycle) WhyNotChecked(node string) string {
 	if c.rules.Native {
 		return "NodeResourceTopology runs with resourcePluginPolicy native, under which the kubelet pins Guaranteed pods by its own policy and ignores these annotations"
 	}
-	if !c.pod.Checked() {
-		return "the pod is not bound to NUMA"
-	}
 	// Filter passes a checked pod only to a node with a sound report.
 	if report := c.reports.Get(node); report != nil && !c.rules.Constrains(&report.Topology, c.pod) {
 		return fmt.Sprintf("the node's topologyPolicy is %q, not SingleNUMANodeContainerLevel or NumericContainerLevel", report.Topology.Policy)
