@@ -1,0 +1,50 @@
+package topology
+
+import (
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/ebb-scheduler/ebb/internal/cnr"
+	"github.com/ebb-scheduler/ebb/internal/numa"
+	"github.com/ebb-scheduler/ebb/test/objects"
+)
+
+// The integration tests show that pods wake. These show that they sleep otherwise.
+
+func TestWhichReportsWakeAPod(t *testing.T) {
+	pl := &plugin{rules: numa.Rules{Native: true}}
+	report := func(cpus string) *cnr.Report {
+		return cnr.Parse(objects.Zones("n", "SingleNUMANodePodLevel").Socket(objects.Native(cpus, "1Gi")).Unstructured())
+	}
+	guaranteed, reclaimed := objects.OnlinePod("p", "2", "1Gi"), objects.ReclaimedPod("p", "2k", "1Gi")
+	for name, tc := range map[string]struct {
+		pod    *objects.PodBuilder
+		change cnr.Change
+		want   bool
+	}{
+		"other zones":                     {guaranteed, cnr.Change{Old: report("1"), New: report("2")}, true},
+		"the same zones":                  {guaranteed, cnr.Change{Old: report("1"), New: report("1")}, false},
+		"a needed report goes":            {guaranteed, cnr.Change{Old: report("1")}, false},
+		"zones that list none of a pod's": {reclaimed, cnr.Change{Old: report("1"), New: report("2")}, false},
+		"a report that is not needed":     {reclaimed, cnr.Change{New: report("2")}, false},
+	} {
+		if got := pl.mayLetIn(tc.change, pl.rules.NewPod(tc.pod.Obj())); got != tc.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}
+
+func TestStatusUpdatesWakeNobody(t *testing.T) {
+	before := objects.OnlinePod("p", "2", "1Gi").Init(objects.Native("1", "1Gi")).Obj()
+	after := before.DeepCopy()
+	after.Status.Conditions = []v1.PodCondition{{Type: v1.PodScheduled, Status: v1.ConditionFalse}}
+	pl := &plugin{rules: numa.Rules{Native: true}}
+	for name, hint := range map[string]fwk.QueueingHintFn{"its own": pl.afterPodChanges, "another's": afterInitContainersEnd} {
+		if got, err := hint(klog.Background(), after, before, after); got != fwk.QueueSkip || err != nil {
+			t.Errorf("%s: got %v, %v", name, got, err)
+		}
+	}
+}
