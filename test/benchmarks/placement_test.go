@@ -59,24 +59,29 @@ func placementVisits(t testing.TB) ([]fwk.NodeInfo, []visit) {
 		{"Balanced/ebb-online", balanced.Name, online},
 		{"Balanced/ebb-reclaimed", balanced.Name, reclaimed},
 	} {
-		ctx, state, plugin := context.Background(), framework.NewCycleState(), built[c.plugin]
 		ours := c.plugin == fit.Name || c.plugin == balanced.Name
-		if pl, ok := plugin.(fwk.PreFilterPlugin); ok {
-			pl.PreFilter(ctx, state, c.pod, nodes)
-		}
-		if pl, ok := plugin.(fwk.PreScorePlugin); ok {
-			pl.PreScore(ctx, state, c.pod, nodes)
-		}
-		if pl, ok := plugin.(fwk.FilterPlugin); ok {
-			visits = append(visits, visit{"Filter/" + c.label, ours, func(node fwk.NodeInfo) *fwk.Status { return pl.Filter(ctx, state, c.pod, node) }})
-		}
-		scorer := plugin.(fwk.ScorePlugin)
-		visits = append(visits, visit{"Score/" + c.label, ours, func(node fwk.NodeInfo) *fwk.Status {
-			_, status := scorer.Score(ctx, state, c.pod, node)
-			return status
-		}})
+		visits = append(visits, visitsOf(c.label, ours, built[c.plugin], c.pod, nodes)...)
 	}
 	return nodes, visits
+}
+
+// visitsOf begins a cycle for the pod, and returns the plugin's Filter and Score.
+func visitsOf(label string, ours bool, plugin fwk.Plugin, pod *v1.Pod, nodes []fwk.NodeInfo) (visits []visit) {
+	ctx, state := context.Background(), framework.NewCycleState()
+	if pl, ok := plugin.(fwk.PreFilterPlugin); ok {
+		pl.PreFilter(ctx, state, pod, nodes)
+	}
+	if pl, ok := plugin.(fwk.PreScorePlugin); ok {
+		pl.PreScore(ctx, state, pod, nodes)
+	}
+	if pl, ok := plugin.(fwk.FilterPlugin); ok {
+		visits = append(visits, visit{"Filter/" + label, ours, func(node fwk.NodeInfo) *fwk.Status { return pl.Filter(ctx, state, pod, node) }})
+	}
+	scorer := plugin.(fwk.ScorePlugin)
+	return append(visits, visit{"Score/" + label, ours, func(node fwk.NodeInfo) *fwk.Status {
+		_, status := scorer.Score(ctx, state, pod, node)
+		return status
+	}})
 }
 
 // buildPlugins builds the resource plugins with their default arguments.
@@ -116,18 +121,26 @@ func visitAll(t testing.TB, v visit, nodes []fwk.NodeInfo) {
 func BenchmarkPlacement(b *testing.B) {
 	nodes, visits := placementVisits(b)
 	for _, v := range visits {
-		visitAll(b, v, nodes)
-		b.Run(v.name, func(b *testing.B) {
-			b.ReportAllocs()
-			for i := 0; b.Loop(); i++ {
-				v.run(nodes[i%len(nodes)])
-			}
-		})
+		benchmarkVisit(b, v, nodes)
 	}
+}
+
+func benchmarkVisit(b *testing.B, v visit, nodes []fwk.NodeInfo) {
+	visitAll(b, v, nodes)
+	b.Run(v.name, func(b *testing.B) {
+		b.ReportAllocs()
+		for i := 0; b.Loop(); i++ {
+			v.run(nodes[i%len(nodes)])
+		}
+	})
 }
 
 func TestPlacementAllocatesNothingForNodesThatPass(t *testing.T) {
 	nodes, visits := placementVisits(t)
+	checkNoAllocations(t, visits, nodes)
+}
+
+func checkNoAllocations(t *testing.T, visits []visit, nodes []fwk.NodeInfo) {
 	for _, v := range visits {
 		if allocs := testing.AllocsPerRun(5, func() { visitAll(t, v, nodes) }); v.ours && allocs > 0 {
 			t.Errorf("%s allocates %v times for %d nodes", v.name, allocs, len(nodes))
