@@ -51,7 +51,7 @@ linters:
           - {pkg: github.com/ebb-scheduler/ebb/internal/usage, desc: the agent and the controller do not link the scheduler}
         pure-decisions:
           list-mode: lax
-          files: ['${base-path}/pkg/victims/**', '${base-path}/internal/numa/**', '${base-path}/internal/gang/**', '${base-path}/internal/baseline/**', '${base-path}/internal/scoring/**', '!$test']
+          files: ['${base-path}/pkg/victims/**', '${base-path}/internal/preempt/*.go', '${base-path}/internal/preempt/budget/**', '${base-path}/internal/numa/**', '${base-path}/internal/gang/**', '${base-path}/internal/baseline/**', '${base-path}/internal/scoring/**', '!$test']
           deny:
           - {pkg: k8s.io/client-go, desc: decisions take values and return values}
           - {pkg: k8s.io/kube-scheduler/framework, desc: decisions take values and return values}

@@ -2,6 +2,7 @@ package preemption
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -172,32 +173,27 @@ func eleven(cpus int) (pods []*objects.PodBuilder) {
 	return pods
 }
 
-// leastPrivileged returns a kubeconfig with the stock scheduler's rights, the
-// role that ebb ships for preemption, and the right to read CustomNodeResources.
+// leastPrivileged returns a kubeconfig with the stock scheduler's rights and those that the chart adds.
 func leastPrivileged(e *testenv.Env) string {
-	e.Must(e.Apply(e.Ctx, e.File("manifests/examples/preemption-rbac.yaml")+`
+	e.Must(e.Apply(e.Ctx, `
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: ebb}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: ebb}
+subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: "system:kube-scheduler"}]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
-metadata: {name: ebb-placement}
-rules: [{apiGroups: [node.katalyst.kubewharf.io], resources: [customnoderesources], verbs: [list, watch]}]
-`))
-	for _, role := range []string{"ebb-preemption", "ebb-placement"} {
-		e.Must(e.Apply(e.Ctx, fmt.Sprintf(`
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: %[1]s}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: %[1]s}
-subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: "system:kube-scheduler"}]
-`, role)))
-	}
+metadata: {name: ebb}
+rules:
+`+e.File("manifests/charts/ebb/files/scheduler-rules.yaml")))
 	kubeconfig, err := e.WriteKubeconfig("scheduler", &clientcmdapi.AuthInfo{Token: e.Config.BearerToken, Impersonate: "system:kube-scheduler"})
 	e.Must(err)
 	return kubeconfig
 }
 
 func TestExamples(t *testing.T) {
-	stage := setUp(t, append(append(examples(), budgetStories()...), recordStories()...)...)
+	stage := setUp(t, slices.Concat(examples(), budgetStories(), recordStories())...)
 	e := stage.env
 	scheduler := e.SchedulerWith(cluster.SchedulerOptions{Config: configOf(profiles), Kubeconfig: leastPrivileged(e)})
 	stage.playTogether(t)

@@ -127,9 +127,15 @@ func TestFaults(t *testing.T) {
 			})
 			s.WaitEvent(p, "FailedPreemption", "pod "+s.name+"/a", "disruption budget")
 			s.wantBlocked(p, byBudget)
-			s.waitUnannotated(p)
+			s.waitUnnominated(p)
 			s.setRoom("web", 1)
 			s.wantPreempts(p, "a b")
+		}},
+		story{"a refusal that asks for a retry in 10 s is not waited out", twoNodesOneBudget, func(s *scene) {
+			during := api.hold(s, http.MethodPost, "a/eviction")
+			p := s.add(urgent(4))
+			during(func() { s.patchBudget("all", `{"maxUnavailable":2}`) })
+			s.wantBlocked(p, byBudget)
 		}},
 		story{"a failed delete gives its charges back and costs no other pod", twoBudgets, func(s *scene) {
 			mend := api.on(s, http.MethodDelete, "a", fail)
@@ -188,26 +194,6 @@ func TestFaults(t *testing.T) {
 	stage.playInTurn(t)
 	wantMetrics(stage.env, scheduler,
 		`ebb_scheduler_preemption_evictions_refused_total{code="429"}`, `ebb_scheduler_preemption_evictions_refused_total{code="500"}`)
-}
-
-func (s *scene) waitTerminating(name string) {
-	s.T.Helper()
-	s.Eventually(func() error {
-		if s.terminating()[name] == nil {
-			return fmt.Errorf("pod %s is not terminating", name)
-		}
-		return nil
-	})
-}
-
-func (s *scene) waitUnannotated(p *v1.Pod) {
-	s.T.Helper()
-	s.Eventually(func() error {
-		if value := s.Current(p).Annotations[nominatedNode]; value != "" {
-			return fmt.Errorf("pod %s still has the nomination %s", p.Name, value)
-		}
-		return nil
-	})
 }
 
 func TestARestartedSchedulerWaitsForItsVictims(t *testing.T) {

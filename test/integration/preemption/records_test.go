@@ -42,12 +42,7 @@ func recordStories() []story {
 		}, func(s *scene) {
 			low := s.waitNominated(s.add(urgent(4).Priority(50).With(named("low"))))
 			s.wantPreempts(s.add(urgent(4)), "a")
-			s.Eventually(func() error {
-				if low = s.Current(low); low.Status.NominatedNodeName != "" || low.Annotations[nominatedNode] != "" {
-					return fmt.Errorf("still nominated to %q, with the annotations %v", low.Status.NominatedNodeName, low.Annotations)
-				}
-				return nil
-			})
+			s.waitUnnominated(low)
 			s.WaitEvent(s.pods["a"], "Preempted", string(low.UID))
 			if events := s.Events(s.pods["a"], "Preempted"); len(events) != 1 {
 				s.T.Errorf("the victim was preempted %d times", len(events))

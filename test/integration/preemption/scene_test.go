@@ -215,6 +215,26 @@ func (s *scene) waitNominated(p *v1.Pod) (nominated *v1.Pod) {
 	return nominated
 }
 
+func (s *scene) waitTerminating(name string) {
+	s.T.Helper()
+	s.Eventually(func() error {
+		if s.terminating()[name] == nil {
+			return fmt.Errorf("pod %s is not terminating", name)
+		}
+		return nil
+	})
+}
+
+func (s *scene) waitUnnominated(p *v1.Pod) {
+	s.T.Helper()
+	s.Eventually(func() error {
+		if now := s.Current(p); now.Status.NominatedNodeName != "" || now.Annotations[nominatedNode] != "" {
+			return fmt.Errorf("pod %s is still nominated to %q, with the annotations %v", p.Name, now.Status.NominatedNodeName, now.Annotations)
+		}
+		return nil
+	})
+}
+
 // wantPreempts checks that exactly these pods are terminating once the pod is
 // nominated, and that it is bound to that node when they have stopped.
 func (s *scene) wantPreempts(p *v1.Pod, victims string) {
