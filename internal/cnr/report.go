@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/internal/quantity"
 	"github.com/ebb-scheduler/ebb/internal/saturate"
 )
 
@@ -85,7 +86,7 @@ func parseOffer(object *unstructured.Unstructured) (qos.Amounts, error) {
 	if err != nil {
 		return qos.Amounts{}, field.TypeInvalid(path, field.OmitValueType{}, "a parent field is not an object")
 	}
-	allocatable, err := parseResourceList(raw, path)
+	allocatable, err := quantity.ParseList(raw, path)
 	if err != nil {
 		return qos.Amounts{}, err
 	}

@@ -75,12 +75,7 @@ func newSource(logger klog.Logger, client dynamic.Interface) *Source {
 	s.SharedIndexInformer = crdwatch.NewInformer(client, Resource, s.setCRDInstalled)
 
 	// Neither call fails on an informer that has not started.
-	utilruntime.Must(s.SetTransform(func(object any) (any, error) {
-		if raw, ok := object.(*unstructured.Unstructured); ok {
-			return Parse(raw), nil
-		}
-		return object, nil
-	}))
+	utilruntime.Must(s.SetTransform(crdwatch.Parsing(Parse)))
 	var err error
 	s.handler, err = s.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc:    func(object any) { s.put(logger, object.(*Report)) },

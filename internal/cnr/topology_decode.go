@@ -9,6 +9,8 @@ import (
 	nodev1alpha1 "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/ebb-scheduler/ebb/internal/quantity"
 )
 
 // The API server validates nothing below a zone's children, so this file
@@ -93,7 +95,7 @@ func (z *writtenZone) decode(entry map[string]any, path *field.Path) error {
 }
 
 func decodeAmounts(parent map[string]any, key string, path *field.Path) (v1.ResourceList, error) {
-	list, err := parseResourceList(parent[key], path.Child(key))
+	list, err := quantity.ParseList(parent[key], path.Child(key))
 	for _, name := range slices.Sorted(maps.Keys(list)) {
 		if q := list[name]; q.Sign() < 0 {
 			return nil, field.Invalid(path.Child(key).Key(string(name)), q.String(), "must not be negative")

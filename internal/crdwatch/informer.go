@@ -53,7 +53,7 @@ func (lw *listWatch) list(ctx context.Context, options metav1.ListOptions) (runt
 	}
 	if lw.missing.Swap(missing) != missing {
 		if missing {
-			klog.FromContext(ctx).Info("Warning: a CRD is not installed; pods that need it wait until it is", "crd", lw.crd)
+			klog.FromContext(ctx).Info("Warning: a CRD is not installed; whatever needs it waits until it is", "crd", lw.crd)
 		} else {
 			klog.FromContext(ctx).Info("A missing CRD has been installed", "crd", lw.crd)
 		}

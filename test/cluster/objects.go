@@ -20,6 +20,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/discovery/cached/memory"
@@ -73,8 +74,11 @@ func ReadFile(path string) (string, error) {
 }
 
 // InstallCRD installs the CustomNodeResource CRD that ebb ships, and waits until it is served.
-func (c *Cluster) InstallCRD(ctx context.Context) error {
-	manifest, err := ReadFile("manifests/crds/customnoderesources.yaml")
+func (c *Cluster) InstallCRD(ctx context.Context) error { return c.InstallCRDOf(ctx, cnr.Resource) }
+
+// InstallCRDOf is InstallCRD for any resource in manifests/crds.
+func (c *Cluster) InstallCRDOf(ctx context.Context, resource schema.GroupVersionResource) error {
+	manifest, err := ReadFile("manifests/crds/" + resource.Resource + ".yaml")
 	if err != nil {
 		return err
 	}
@@ -82,7 +86,7 @@ func (c *Cluster) InstallCRD(ctx context.Context) error {
 		return err
 	}
 	return retry.OnError(settle, apierrors.IsNotFound, func() error {
-		_, err := c.Dynamic.Resource(cnr.Resource).List(ctx, metav1.ListOptions{Limit: 1})
+		_, err := c.Dynamic.Resource(resource).List(ctx, metav1.ListOptions{Limit: 1})
 		return err
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/ebb-scheduler/ebb/internal/cnr"
+	"github.com/ebb-scheduler/ebb/internal/quantity"
 	"github.com/ebb-scheduler/ebb/internal/saturate"
 )
 
@@ -62,7 +63,7 @@ func originalMilliCPU(node *v1.Node) (int64, error) {
 	if !ok {
 		return saturate.MilliValue(*node.Status.Allocatable.Cpu()), nil
 	}
-	q, err := cnr.ParseQuantity(text)
+	q, err := quantity.Parse(text)
 	if err != nil || q.Sign() < 0 {
 		return 0, invalidAnnotation(originalCPUAnnotation, "must be a quantity that is not negative")
 	}

@@ -1,4 +1,5 @@
-package cnr
+// Package quantity reads resource quantities that nothing has validated.
+package quantity
 
 import (
 	"errors"
@@ -18,15 +19,15 @@ const maxQuantityLength = 64
 
 var hugeExponent = regexp.MustCompile(`[eE][-+]?\d{4,}`)
 
-// parseResourceList decodes an untyped map of quantities. nil is an empty one.
-func parseResourceList(raw any, path *field.Path) (v1.ResourceList, error) {
+// ParseList decodes an untyped map of quantities. nil is an empty one.
+func ParseList(raw any, path *field.Path) (v1.ResourceList, error) {
 	entries, ok := raw.(map[string]any)
 	if raw != nil && !ok {
 		return nil, field.TypeInvalid(path, field.OmitValueType{}, "must be a map of quantities")
 	}
 	list := make(v1.ResourceList, len(entries))
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		q, err := parseQuantity(entries[name])
+		q, err := parseUntyped(entries[name])
 		if err != nil {
 			return nil, field.Invalid(path.Key(name), field.OmitValueType{}, err.Error())
 		}
@@ -35,21 +36,21 @@ func parseResourceList(raw any, path *field.Path) (v1.ResourceList, error) {
 	return list, nil
 }
 
-func parseQuantity(raw any) (resource.Quantity, error) {
+func parseUntyped(raw any) (resource.Quantity, error) {
 	switch value := raw.(type) {
 	case int64:
 		return *resource.NewQuantity(value, resource.DecimalSI), nil
 	case float64:
 		return resource.ParseQuantity(strconv.FormatFloat(value, 'g', -1, 64))
 	case string:
-		return ParseQuantity(value)
+		return Parse(value)
 	default:
 		return resource.Quantity{}, errors.New("must be a quantity")
 	}
 }
 
-// ParseQuantity is resource.ParseQuantity for text that nothing has validated.
-func ParseQuantity(text string) (resource.Quantity, error) {
+// Parse is resource.ParseQuantity for text that nothing has validated.
+func Parse(text string) (resource.Quantity, error) {
 	if len(text) > maxQuantityLength || hugeExponent.MatchString(text) {
 		return resource.Quantity{}, errors.New("a quantity has at most 64 characters and a 3-digit exponent")
 	}
