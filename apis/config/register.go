@@ -8,6 +8,7 @@ import (
 // AddToScheme registers the internal argument types.
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(schedulerconfig.SchemeGroupVersion,
+		&CoschedulingArgs{},
 		&NodeResourceTopologyArgs{},
 		&QoSAwareNodeResourcesFitArgs{},
 		&QoSAwareNodeResourcesBalancedAllocationArgs{},

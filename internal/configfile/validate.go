@@ -70,6 +70,8 @@ func validateArgs(path *field.Path, args runtime.Object) error {
 	switch args := args.(type) {
 	case *schedulerconfig.NodeResourcesFitArgs:
 		return schedulervalidation.ValidateNodeResourcesFitArgs(path, args)
+	case *config.CoschedulingArgs:
+		return validation.ValidateCoschedulingArgs(path, args).ToAggregate()
 	case *config.NodeResourceTopologyArgs:
 		return validation.ValidateNodeResourceTopologyArgs(path, args).ToAggregate()
 	case *config.QoSAwareNodeResourcesFitArgs:

@@ -18,6 +18,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 
 func addKnownTypes(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(SchemeGroupVersion,
+		&CoschedulingArgs{},
 		&NodeResourceTopologyArgs{},
 		&QoSAwareNodeResourcesFitArgs{},
 		&QoSAwareNodeResourcesBalancedAllocationArgs{},

@@ -1,0 +1,36 @@
+package v1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+)
+
+// +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
+
+// CoschedulingArgs configures the Coscheduling plugin.
+type CoschedulingArgs struct {
+	metav1.TypeMeta `json:",inline"`
+
+	// PermitWaitingTimeSeconds is how long members hold their nodes for the rest,
+	// unless their PodGroup has a timeout of its own. It is not negative, and
+	// more than 15 minutes means 15 minutes. Default, also for 0: 60.
+	PermitWaitingTimeSeconds int64 `json:"permitWaitingTimeSeconds,omitempty"`
+
+	// PodGroupBackoffSeconds is the least pause after a gang is rejected. It is
+	// not negative. Default: 0, which leaves 1 second doubling to 10.
+	PodGroupBackoffSeconds int64 `json:"podGroupBackoffSeconds,omitempty"`
+
+	// PodGroupRejectPercentage is the share of minMember, 0 to 100, that a gang
+	// may lack and still keep its nodes when a member finds none. Default: 10.
+	PodGroupRejectPercentage *int32 `json:"podGroupRejectPercentage,omitempty"`
+}
+
+// SetDefaults_CoschedulingArgs fills in what the arguments omit.
+func SetDefaults_CoschedulingArgs(args *CoschedulingArgs) {
+	if args.PermitWaitingTimeSeconds == 0 {
+		args.PermitWaitingTimeSeconds = 60
+	}
+	if args.PodGroupRejectPercentage == nil {
+		args.PodGroupRejectPercentage = ptr.To[int32](10)
+	}
+}

@@ -1,0 +1,18 @@
+package validation
+
+import (
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/ebb-scheduler/ebb/apis/config"
+)
+
+// ValidateCoschedulingArgs returns all that is wrong with args, found at path.
+func ValidateCoschedulingArgs(path *field.Path, args *config.CoschedulingArgs) field.ErrorList {
+	errs := apivalidation.ValidateNonnegativeField(args.PermitWaitingTimeSeconds, path.Child("permitWaitingTimeSeconds"))
+	errs = append(errs, apivalidation.ValidateNonnegativeField(args.PodGroupBackoffSeconds, path.Child("podGroupBackoffSeconds"))...)
+	if percent := args.PodGroupRejectPercentage; percent < 0 || percent > 100 {
+		errs = append(errs, field.Invalid(path.Child("podGroupRejectPercentage"), percent, "must be from 0 to 100"))
+	}
+	return errs
+}
