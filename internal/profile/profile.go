@@ -9,10 +9,13 @@ import (
 	schedulerconfigv1 "k8s.io/kubernetes/pkg/scheduler/apis/config/v1"
 )
 
-// Names of the plugins that reading a config file has to know of.
+// Names of the plugins that other packages have to know of.
 const (
 	Fit      = "QoSAwareNodeResourcesFit"
 	Balanced = "QoSAwareNodeResourcesBalancedAllocation"
+
+	Preemption   = "QoSAwarePreemption"
+	Coscheduling = "Coscheduling"
 )
 
 // All is the name that disables every default plugin at a point.

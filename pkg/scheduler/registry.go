@@ -6,7 +6,9 @@ import (
 
 	"github.com/ebb-scheduler/ebb/internal/qos"
 	"github.com/ebb-scheduler/ebb/pkg/plugins/balanced"
+	"github.com/ebb-scheduler/ebb/pkg/plugins/coscheduling"
 	"github.com/ebb-scheduler/ebb/pkg/plugins/fit"
+	"github.com/ebb-scheduler/ebb/pkg/plugins/launcher"
 	"github.com/ebb-scheduler/ebb/pkg/plugins/overcommit"
 	"github.com/ebb-scheduler/ebb/pkg/plugins/preemption"
 	"github.com/ebb-scheduler/ebb/pkg/plugins/topology"
@@ -15,11 +17,13 @@ import (
 // newRegistry returns ebb's plugins, and those that another build adds.
 func newRegistry(classifier qos.Classifier, extra []app.Option) (frameworkruntime.Registry, error) {
 	registry := frameworkruntime.Registry{
-		fit.Name:        fit.Factory(classifier),
-		balanced.Name:   balanced.Factory(classifier),
-		topology.Name:   topology.Factory(classifier),
-		overcommit.Name: overcommit.New,
-		preemption.Name: preemption.Factory(classifier),
+		coscheduling.Name: coscheduling.New,
+		launcher.Name:     launcher.New,
+		fit.Name:          fit.Factory(classifier),
+		balanced.Name:     balanced.Factory(classifier),
+		topology.Name:     topology.Factory(classifier),
+		overcommit.Name:   overcommit.New,
+		preemption.Name:   preemption.Factory(classifier),
 	}
 	for _, register := range extra {
 		if err := register(registry); err != nil {

@@ -26,8 +26,7 @@ const exampleConfig = "manifests/examples/scheduler-config.yaml"
 
 // lackingPlugins holds the sample files that must not start, and why.
 var lackingPlugins = map[string][]string{
-	"scheduler-plugins-chart.yaml":        {"Coscheduling", "CapacityScheduling", "NodeResourceTopologyMatch", "NodeResourcesAllocatable"},
-	"scheduler-plugins-coscheduling.yaml": {"Coscheduling"},
+	"scheduler-plugins-chart.yaml": {"CapacityScheduling", "NodeResourceTopologyMatch", "NodeResourcesAllocatable"},
 }
 
 func TestOtherProjectsFilesRunUnchanged(t *testing.T) {

@@ -1,0 +1,60 @@
+package gang
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/internal/saturate"
+)
+
+// Amounts are resources under their current names, in the scheduler's units:
+// millicores for cpu, and whole units for all else.
+type Amounts map[v1.ResourceName]int64
+
+// AmountsOf converts a list, adding up the two names of a reclaimed resource.
+func AmountsOf(list v1.ResourceList) Amounts {
+	amounts := make(Amounts, len(list))
+	for name, q := range list {
+		if name == v1.ResourceCPU {
+			amounts.Add(name, saturate.MilliValue(q))
+		} else {
+			amounts.Add(name, saturate.Value(q))
+		}
+	}
+	return amounts
+}
+
+// Add adds to the amount of a resource, saturating.
+func (a Amounts) Add(name v1.ResourceName, value int64) {
+	name = qos.CurrentName(name)
+	a[name] = saturate.Add(a[name], value)
+}
+
+// Shortfall describes each resource of which there is less than a asks for. It
+// returns "" if there is enough of all.
+func (a Amounts) Shortfall(available Amounts) string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(a)) {
+		if a[name] > available[name] {
+			parts = append(parts, fmt.Sprintf("%s %s (%s available)", name, format(name, a[name]), format(name, available[name])))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func format(name v1.ResourceName, value int64) string {
+	switch name {
+	case v1.ResourceCPU:
+		return resource.NewMilliQuantity(value, resource.DecimalSI).String()
+	case v1.ResourceMemory, v1.ResourceEphemeralStorage, qos.ReclaimedMemory:
+		return resource.NewQuantity(value, resource.BinarySI).String()
+	default:
+		return resource.NewQuantity(value, resource.DecimalSI).String()
+	}
+}

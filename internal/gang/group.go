@@ -1,0 +1,87 @@
+package gang
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
+
+	"github.com/ebb-scheduler/ebb/internal/quantity"
+)
+
+// Resource is where the API server serves PodGroups.
+var Resource = v1alpha1.SchemeGroupVersion.WithResource("podgroups")
+
+// A Group is one version of a PodGroup, with its defaults. It is immutable.
+type Group struct {
+	v1alpha1.PodGroup
+	// Err says what makes no sense in the object. With one, only the metadata is to be trusted.
+	Err error
+}
+
+// Parse reads a PodGroup as the API server returns it. It works on the untyped
+// form because one bad object would fail a whole typed list.
+func Parse(object *unstructured.Unstructured) *Group {
+	g := &Group{}
+	g.Err = g.decode(object)
+	g.ObjectMeta = metav1.ObjectMeta{
+		Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(),
+		ResourceVersion: object.GetResourceVersion(), Generation: object.GetGeneration(), CreationTimestamp: object.GetCreationTimestamp(),
+	}
+	g.Spec.MinMember = max(g.Spec.MinMember, 1)
+	return g
+}
+
+func (g *Group) decode(object *unstructured.Unstructured) error {
+	spec := field.NewPath("spec")
+	// Quantities are vetted first, as the converter would try to expand any exponent.
+	raw, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "minResources") // The converter reports a spec that is no map.
+	resources, err := quantity.ParseList(raw, spec.Child("minResources"))
+	if err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(resources)) {
+		if q := resources[name]; q.Sign() < 0 {
+			return field.Invalid(spec.Child("minResources").Key(string(name)), q.String(), "must not be negative")
+		}
+	}
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &g.PodGroup); err != nil {
+		return fmt.Errorf("decode: %w", err)
+	}
+	// The converter wraps what does not fit an int32.
+	if n, _, _ := unstructured.NestedInt64(object.Object, "spec", "minMember"); n < 0 || n != int64(g.Spec.MinMember) {
+		return field.Invalid(spec.Child("minMember"), n, "must be from 1 to 2147483647")
+	}
+	return nil
+}
+
+// Key returns the group's namespace and name.
+func (g *Group) Key() Key { return Key{Namespace: g.Namespace, Name: g.Name} }
+
+// Need returns how many members must be placed at once. Those that have succeeded need no place.
+func (g *Group) Need() int {
+	return max(0, int(g.Spec.MinMember)-max(0, int(g.Status.Succeeded)))
+}
+
+// Started reports whether the gang has ever had all its members.
+func (g *Group) Started() bool { return !g.Status.ScheduleStartTime.IsZero() }
+
+// MinResources returns what the gang asks of the whole cluster.
+func (g *Group) MinResources() Amounts {
+	return AmountsOf(g.Spec.MinResources)
+}
+
+// Timeout returns how long members hold their nodes for the rest.
+func (g *Group) Timeout(p Policy) time.Duration {
+	wait := p.Wait
+	if seconds := g.Spec.ScheduleTimeoutSeconds; seconds != nil && *seconds > 0 {
+		wait = time.Duration(*seconds) * time.Second
+	}
+	return min(wait, MaxWait)
+}

@@ -1,0 +1,39 @@
+package gang
+
+// A Count tallies the live members of a gang.
+type Count struct {
+	// Eligible members have no scheduling gate.
+	Eligible int
+	// Placed members are bound or assumed.
+	Placed int
+	// Running members are in that phase.
+	Running int
+}
+
+// Plus returns the count with other added this many times.
+func (c Count) Plus(times int, other Count) Count {
+	return Count{c.Eligible + times*other.Eligible, c.Placed + times*other.Placed, c.Running + times*other.Running}
+}
+
+// A Quorum sets a gang's members against its PodGroup.
+type Quorum struct {
+	// Group is nil if there is no such PodGroup. Only Valid may then be called.
+	Group *Group
+	Count
+}
+
+// Valid reports whether the PodGroup exists and makes sense.
+func (q Quorum) Valid() bool { return q.Group != nil && q.Group.Err == nil }
+
+// Missing returns how many more members must be placed.
+func (q Quorum) Missing() int { return max(0, q.Group.Need()-q.Placed) }
+
+// Met reports whether a member may bind without waiting for others. A gang that
+// has started and still runs takes a replacement alone.
+func (q Quorum) Met() bool { return q.Missing() == 0 || q.Group.Started() && q.Running > 0 }
+
+// Short reports whether the gang cannot start for lack of members.
+func (q Quorum) Short() bool { return !q.Met() && q.Eligible < q.Group.Need() }
+
+// Surplus returns how many members the gang can lose and stay whole.
+func (q Quorum) Surplus() int { return max(0, q.Placed-q.Group.Need()) }

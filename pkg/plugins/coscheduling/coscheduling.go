@@ -1,0 +1,179 @@
+// Package coscheduling is the Coscheduling plugin. It binds the members of a
+// scheduling.x-k8s.io PodGroup only once enough of them have a node each.
+package coscheduling
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	fwk "k8s.io/kube-scheduler/framework"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/ebb-scheduler/ebb/apis/config"
+	"github.com/ebb-scheduler/ebb/apis/config/validation"
+	_ "github.com/ebb-scheduler/ebb/internal/configscheme" // Lets any build decode the plugin's arguments.
+	"github.com/ebb-scheduler/ebb/internal/cyclestate"
+	"github.com/ebb-scheduler/ebb/internal/gang"
+	"github.com/ebb-scheduler/ebb/internal/profile"
+	"github.com/ebb-scheduler/ebb/internal/roster"
+)
+
+// Name is the plugin's name in a profile.
+const Name = profile.Coscheduling
+
+const (
+	// permitMargin lets the roster's timer, which rejects a gang as one, run out before the scheduler's.
+	permitMargin = 10 * time.Second
+	// maxSeconds is a century, which leaves a Duration room for jitter.
+	maxSeconds = 100 * 365 * 24 * 60 * 60
+)
+
+type plugin struct {
+	handle   fwk.Handle
+	policy   gang.Policy
+	roster   *roster.Roster
+	capacity capacity
+}
+
+var (
+	_ fwk.PreEnqueuePlugin  = &plugin{}
+	_ fwk.QueueSortPlugin   = &plugin{}
+	_ fwk.PreFilterPlugin   = &plugin{}
+	_ fwk.PostFilterPlugin  = &plugin{}
+	_ fwk.ReservePlugin     = &plugin{}
+	_ fwk.PermitPlugin      = &plugin{}
+	_ fwk.EnqueueExtensions = &plugin{}
+	_ fwk.SignPlugin        = &plugin{}
+)
+
+// New builds the plugin, for app.WithPlugin.
+func New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+	args, ok := object.(*config.CoschedulingArgs)
+	if !ok {
+		return nil, fmt.Errorf("want args of type CoschedulingArgs, got %T", object)
+	}
+	if errs := validation.ValidateCoschedulingArgs(field.NewPath("args"), args); len(errs) > 0 {
+		return nil, errs.ToAggregate()
+	}
+	gangs, err := roster.For(ctx, handle)
+	if err != nil {
+		return nil, err
+	}
+	return &plugin{handle: handle, roster: gangs, policy: gang.Policy{
+		Wait:          time.Duration(min(args.PermitWaitingTimeSeconds, maxSeconds)) * time.Second,
+		MinBackoff:    time.Duration(min(args.PodGroupBackoffSeconds, maxSeconds)) * time.Second,
+		RejectPercent: int(args.PodGroupRejectPercentage),
+	}}, nil
+}
+
+func (*plugin) Name() string { return Name }
+
+// hold returns why the pod's gang may not take nodes in this cycle, or "".
+func (pl *plugin) hold(state fwk.CycleState, pod *v1.Pod, key gang.Key) string {
+	return *cyclestate.Get(state, Name, func() string {
+		s := pl.roster.Standing(key)
+		// Once a member waits the gang has been admitted, and its filters will tell.
+		if s.Hold != "" || s.Met() || s.Waiting > 0 || len(s.Group.Spec.MinResources) == 0 {
+			return s.Hold
+		}
+		nodes, _ := pl.handle.SnapshotSharedLister().NodeInfos().List() // A snapshot never fails to list.
+		if shortfall := pl.capacity.shortfall(s.Group, pod, nodes); shortfall != "" {
+			return fmt.Sprintf("PodGroup %s has minResources beyond what the cluster can give: %s", key.Name, shortfall)
+		}
+		return ""
+	})
+}
+
+// PreFilter turns away the members of a gang that cannot start, before they take or preempt anything.
+func (pl *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+	if key, isMember := gang.KeyOf(pod); isMember && pod.Spec.NodeName == "" { // A bound pod comes here to be resized.
+		if reason := pl.hold(state, pod, key); reason != "" {
+			return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reason)
+		}
+	}
+	return nil, fwk.NewStatus(fwk.Skip)
+}
+
+func (*plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
+
+// SignPod adds nothing: the plugin never tells one node from another.
+func (*plugin) SignPod(context.Context, *v1.Pod) ([]fwk.SignFragment, *fwk.Status) { return nil, nil }
+
+// PostFilter makes a gang give up its nodes if a member has found none, even by preemption.
+func (pl *plugin) PostFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod, statuses fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
+	noNomination, unchanged := framework.NewPostFilterResultWithNominatedNode(""), fwk.NewStatus(fwk.Unschedulable)
+	key, isMember := gang.KeyOf(pod)
+	switch {
+	case !isMember || pod.Spec.NodeName != "":
+		return nil, unchanged
+	case pl.hold(state, pod, key) != "":
+		return noNomination, unchanged
+	case pl.awaitsVictims(pod):
+		return nil, unchanged
+	case pl.roster.Fail(pod, pl.policy, func() string { return pl.summarize(statuses) }):
+		return noNomination, fwk.NewStatus(fwk.Unschedulable, fmt.Sprintf("PodGroup %s cannot start whole, and is backing off", key.Name))
+	default:
+		return nil, unchanged
+	}
+}
+
+// awaitsVictims also knows of preemptions that the roster does not: those of
+// DefaultPreemption, and those from before a restart.
+func (pl *plugin) awaitsVictims(pod *v1.Pod) bool {
+	nodes := pl.handle.SnapshotSharedLister().NodeInfos()
+	if _, awaiting := pl.roster.Awaiting(pod, nodes); awaiting {
+		return true
+	}
+	node, err := nodes.Get(pod.Status.NominatedNodeName)
+	return err == nil && slices.ContainsFunc(node.GetPods(), func(info fwk.PodInfo) bool {
+		other := info.GetPod()
+		_, disrupted := podutil.GetPodCondition(&other.Status, v1.DisruptionTarget)
+		return other.DeletionTimestamp != nil && disrupted != nil && corev1helpers.PodPriority(other) < corev1helpers.PodPriority(pod)
+	})
+}
+
+// summarize words why a member found no node, for its siblings' messages.
+func (pl *plugin) summarize(statuses fwk.NodeToStatusReader) string {
+	nodes, _ := pl.handle.SnapshotSharedLister().NodeInfos().List() // A snapshot never fails to list.
+	all, ok := statuses.(*framework.NodeToStatus)
+	if !ok {
+		return "no node fits"
+	}
+	return strings.TrimSuffix((&framework.FitError{NumAllNodes: len(nodes), Diagnosis: framework.Diagnosis{NodeToStatus: all}}).Error(), ".")
+}
+
+func (pl *plugin) Reserve(_ context.Context, _ fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
+	if _, isMember := gang.KeyOf(pod); isMember && !pl.roster.Reserve(pod, node, pl.policy) {
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "the pod has been deleted or has left its PodGroup")
+	}
+	return nil
+}
+
+func (pl *plugin) Unreserve(_ context.Context, _ fwk.CycleState, pod *v1.Pod, _ string) {
+	if _, isMember := gang.KeyOf(pod); isMember {
+		pl.roster.Unreserve(pod)
+	}
+}
+
+// Permit has members wait until enough have a node.
+func (pl *plugin) Permit(_ context.Context, _ fwk.CycleState, pod *v1.Pod, _ string) (*fwk.Status, time.Duration) {
+	if _, isMember := gang.KeyOf(pod); !isMember {
+		return nil, 0
+	}
+	switch timeout, refusal := pl.roster.Permit(pod); {
+	case refusal != "":
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, refusal), 0
+	case timeout > 0:
+		return fwk.NewStatus(fwk.Wait), timeout + permitMargin
+	default:
+		return nil, 0
+	}
+}

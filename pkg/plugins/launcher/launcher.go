@@ -1,0 +1,130 @@
+// Package launcher is the PodLauncher plugin. It keeps a pod to the nodes that
+// offer the launcher it asks for: a kubelet, or a node manager such as YARN's.
+package launcher
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
+	"k8s.io/utils/lru"
+
+	"github.com/ebb-scheduler/ebb/internal/preempt"
+)
+
+// Name is the plugin's name in a profile.
+const Name = "PodLauncher"
+
+const (
+	podAnnotation  = preempt.LauncherAnnotation
+	nodeAnnotation = "ebb.sh/pod-launchers"
+
+	kubelet     = "kubelet"
+	nodeManager = "node-manager"
+
+	// maxReported bounds the memory of events. Past it, the oldest may be sent again.
+	maxReported = 1 << 14
+)
+
+type plugin struct {
+	handle   fwk.Handle
+	reported *lru.Cache
+}
+
+var (
+	_ fwk.FilterPlugin      = &plugin{}
+	_ fwk.EnqueueExtensions = &plugin{}
+	_ fwk.SignPlugin        = &plugin{}
+)
+
+// New builds the plugin, for app.WithPlugin. It has no arguments.
+func New(_ context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+	return &plugin{handle: handle, reported: lru.New(maxReported)}, nil
+}
+
+func (*plugin) Name() string { return Name }
+
+func known(launcher string) bool { return launcher == kubelet || launcher == nodeManager }
+
+func wanted(pod *v1.Pod) string {
+	if launcher := pod.Annotations[podAnnotation]; launcher != "" {
+		return launcher
+	}
+	return kubelet
+}
+
+// listed yields the entries of a node's annotation, unknown ones too.
+func listed(node *v1.Node) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		list := node.Annotations[nodeAnnotation]
+		if strings.TrimSpace(list) == "" {
+			list = kubelet
+		}
+		for entry := range strings.SplitSeq(list, ",") {
+			if entry = strings.TrimSpace(entry); entry != "" && !yield(entry) {
+				return
+			}
+		}
+	}
+}
+
+func (pl *plugin) Filter(ctx context.Context, _ fwk.CycleState, pod *v1.Pod, info fwk.NodeInfo) *fwk.Status {
+	launcher, offered := wanted(pod), false
+	if !known(launcher) {
+		pl.reportInvalid(ctx, pod, podAnnotation, launcher, "no node offers it")
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, fmt.Sprintf("node(s) do not offer launcher %.64s", launcher))
+	}
+	for entry := range listed(info.Node()) {
+		if !known(entry) {
+			pl.reportInvalid(ctx, info.Node(), nodeAnnotation, entry, "it is ignored")
+		}
+		offered = offered || entry == launcher
+	}
+	if !offered {
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) do not offer launcher "+launcher)
+	}
+	return nil
+}
+
+type object interface {
+	metav1.Object
+	runtime.Object
+}
+
+func (pl *plugin) reportInvalid(ctx context.Context, on object, key, value, effect string) {
+	sighting := [2]string{string(on.GetUID()), value}
+	if _, seen := pl.reported.Get(sighting); seen {
+		return
+	}
+	pl.reported.Add(sighting, nil)
+	pl.handle.EventRecorder().WithLogger(klog.FromContext(ctx)).Eventf(on, nil, v1.EventTypeWarning, "InvalidAnnotation", "Reading "+key,
+		"Annotation %s has the invalid value %.64q, so %s; write %q or %q", key, value, effect, kubelet, nodeManager)
+}
+
+func (*plugin) SignPod(_ context.Context, pod *v1.Pod) ([]fwk.SignFragment, *fwk.Status) {
+	return []fwk.SignFragment{{Key: podAnnotation, Value: wanted(pod)}}, nil
+}
+
+func (*plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
+	return []fwk.ClusterEventWithHint{
+		{Event: fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add | fwk.UpdateNodeAnnotation}, QueueingHintFn: afterChangeOf[*v1.Node](nodeAnnotation)},
+		{Event: fwk.ClusterEvent{Resource: fwk.TargetPod, ActionType: fwk.Update}, QueueingHintFn: afterChangeOf[*v1.Pod](podAnnotation)},
+	}, nil
+}
+
+func afterChangeOf[T metav1.Object](annotation string) fwk.QueueingHintFn {
+	return func(_ klog.Logger, _ *v1.Pod, oldObj, newObj any) (fwk.QueueingHint, error) {
+		before, after, err := schedutil.As[T](oldObj, newObj)
+		if err != nil || oldObj == nil || before.GetAnnotations()[annotation] != after.GetAnnotations()[annotation] {
+			return fwk.Queue, err
+		}
+		return fwk.QueueSkip, nil
+	}
+}
