@@ -29,3 +29,7 @@ rules:
 - apiGroups: [""]
   resources: [pods]
   verbs: [patch]
+# The stock role lacks this on older clusters.
+- apiGroups: [storage.k8s.io]
+  resources: [volumeattachments]
+  verbs: [list, watch]

@@ -116,6 +116,10 @@ rules:
 - apiGroups: [""]
   resources: [pods]
   verbs: [patch]
+# The stock role lacks this on older clusters.
+- apiGroups: [storage.k8s.io]
+  resources: [volumeattachments]
+  verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -83,10 +83,17 @@ func (c *command) complete(ctx context.Context, registry frameworkruntime.Regist
 	if opts.InformerName, err = cache.NewInformerName("kube-scheduler"); err != nil {
 		return nil, err
 	}
+	opts.ApplyDeprecated() // The monitor needs --kubeconfig.
+	monitor, err := monitorAPIServer(ctx, opts)
+	if err != nil {
+		return nil, err
+	}
 	config, err := opts.Config(ctx)
 	if err != nil {
 		return nil, err
 	}
+	monitor.Install(config.InformerFactory)
+	config.Authorization.Authorizer = withReadiness(config.Authorization.Authorizer, monitor)
 	completed := config.Complete()
 	return &completed, nil
 }

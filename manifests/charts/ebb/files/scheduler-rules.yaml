@@ -15,3 +15,7 @@
 - apiGroups: [""]
   resources: [pods]
   verbs: [patch]
+# The stock role lacks this on older clusters.
+- apiGroups: [storage.k8s.io]
+  resources: [volumeattachments]
+  verbs: [list, watch]
