@@ -11,7 +11,9 @@
   {{- $_ := set $election "leaderElect" true }}
 {{- end }}
 {{- /* The pod connects as its ServiceAccount, and has no such file. */}}
-{{- $_ := unset ($config.clientConnection | default dict) "kubeconfig" }}
+{{- $connection := omit ($config.clientConnection | default dict) "kubeconfig" }}
+{{- $_ := unset $config "clientConnection" }}
+{{- with $connection }}{{ $_ := set $config "clientConnection" . }}{{ end }}
 {{- set $config "leaderElection" $election | toYaml }}
 {{- end }}
 
@@ -20,9 +22,9 @@
 {{- if kindIs "string" .Values.scheduler.config }}
   {{- $documents = list }}
   {{- /* fromYaml would drop all but the first document. */}}
-  {{- range regexSplit "(?m)^\\x{FEFF}?---" .Values.scheduler.config -1 }}
+  {{- range regexSplit "(?m)^---" (trimPrefix "\uFEFF" .Values.scheduler.config) -1 }}
     {{- with fromYaml . }}
-      {{- with .Error }}{{ fail (printf "scheduler.config is not a YAML map: %s" .) }}{{ end }}
+      {{- with .Error }}{{ fail (printf "scheduler.config is not a YAML map (for a file, use --set-file): %s" .) }}{{ end }}
       {{- $documents = append $documents . }}
     {{- end }}
   {{- end }}

@@ -16,7 +16,7 @@ metadata:
 spec:
   replicas: {{ int .Values.scheduler.replicas }}
   {{- if not ($config | fromYaml).leaderElection.leaderElect }}
-  strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}} # Nothing else keeps two from binding at once.
+  strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}} # With no lease, stop the old pod first.
   {{- end }}
   selector:
     matchLabels:
