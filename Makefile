@@ -15,7 +15,7 @@ PROGRAMS := $(patsubst cmd/%,bin/%,$(wildcard cmd/*))
 GENERATORS := $(addprefix bin/tools/,deepcopy-gen defaulter-gen conversion-gen)
 
 .DEFAULT_GOAL := build
-.PHONY: help build typecheck test test-unit test-integration demo cluster lint generate verify clean FORCE
+.PHONY: help build typecheck test test-unit test-integration test-skew test-module lint-workflows demo cluster lint generate verify clean FORCE
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -29,10 +29,18 @@ test: test-unit test-integration ## Run all tests.
 
 test-unit: ## Run the tests that need no API server.
 	go test -ldflags=-w $$(go list ./... | grep -v /test/integration)
+	GOWORK=off go -C hack/tools test -ldflags=-w ./...
 
 # The test cache cannot see that a program under test has changed.
 test-integration: build bin/test/control-plane bin/tools/helm ## Run the tests against a real etcd and kube-apiserver.
 	go test -ldflags=-w -count=1 -timeout=30m ./test/integration/...
+
+test-skew: build bin/test/control-plane bin/tools/helm ## Run the chart's scheduler against API_SERVERS, paths of kube-apiserver programs.
+	$(if $(API_SERVERS),,$(error name the programs, as in API_SERVERS="$$(hack/fetch-api-servers.sh 1.33.4 1.34.3)"))
+	go test -ldflags=-w -count=1 -timeout=30m ./test/integration/skew -v -run 'GivenAPIServers|Emulated' -api-servers='$(abspath $(API_SERVERS))'
+
+test-module: bin/test/control-plane ## Check `go install`, and importing a plugin, from a git URL. It needs the network.
+	go test -ldflags=-w -count=1 -timeout=30m ./test/integration/release -run 'GoInstall|AnotherModule' -module
 
 demo: build bin/test/control-plane bin/test/demo ## Compare ebb with the stock profile. TRACE=DIR uses the openb trace; LEND=PERCENT sets the share lent.
 	@bin/test/demo $${TRACE:+"--trace=$$TRACE"} $${LEND:+"--lend-percent=$$LEND"}
@@ -42,6 +50,9 @@ cluster: build bin/test/control-plane bin/test/demo ## Run a local control plane
 
 lint: bin/tools/golangci-lint ## Run golangci-lint, with gofmt and go vet.
 	bin/tools/golangci-lint run --allow-serial-runners ./...
+
+lint-workflows: ## Check the GitHub workflows. It needs actionlint.
+	actionlint
 
 generate: $(GENERATORS) bin/tools/helm ## Regenerate code and manifests.
 	hack/generate.sh
@@ -70,3 +81,5 @@ bin/tools/helm: hack/tools/go.mod
 
 bin/tools/golangci-lint: hack/lint/go.mod
 	GOWORK=off go -C hack/lint build -ldflags=-w -o ../../$@ tool
+
+include hack/release.mk

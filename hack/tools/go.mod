@@ -7,7 +7,10 @@ require (
 	k8s.io/gengo/v2 v2.0.0-20260408192533-25e2208e0dc3 // indirect
 )
 
-require github.com/google/go-containerregistry v0.22.1
+require (
+	github.com/google/go-containerregistry v0.22.1
+	github.com/spf13/cobra v1.10.2
+)
 
 require (
 	dario.cat/mergo v1.0.1 // indirect
@@ -60,6 +63,7 @@ require (
 	github.com/gofrs/flock v0.13.0 // indirect
 	github.com/google/btree v1.1.3 // indirect
 	github.com/google/gnostic-models v0.7.0 // indirect
+	github.com/google/go-cmp v0.7.0 // indirect
 	github.com/google/uuid v1.6.0 // indirect
 	github.com/gosuri/uitable v0.0.4 // indirect
 	github.com/huandu/xstrings v1.5.0 // indirect
@@ -97,7 +101,6 @@ require (
 	github.com/shopspring/decimal v1.4.0 // indirect
 	github.com/sirupsen/logrus v1.10.2 // indirect
 	github.com/spf13/cast v1.7.0 // indirect
-	github.com/spf13/cobra v1.10.2 // indirect
 	github.com/spf13/pflag v1.0.10 // indirect
 	github.com/tetratelabs/wabin v0.0.0-20230304001439-f6f874872834 // indirect
 	github.com/tetratelabs/wazero v1.12.0 // indirect
@@ -149,6 +152,9 @@ tool (
 	k8s.io/code-generator/cmd/defaulter-gen
 )
 
-exclude github.com/google/gnostic-models v0.7.1
-
-exclude go.yaml.in/yaml/v3 v3.0.5
+// Helm asks for these. With the main module's versions instead, it shares that
+// build of client-go and does not compile its own.
+exclude (
+	github.com/google/gnostic-models v0.7.1
+	go.yaml.in/yaml/v3 v3.0.5
+)

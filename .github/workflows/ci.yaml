@@ -1,0 +1,25 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  check:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+    - uses: actions/checkout@v4
+    - uses: actions/setup-go@v5
+      with:
+        go-version-file: go.mod
+        cache-dependency-path: "**/go.sum"
+    - uses: mamba-org/setup-micromamba@v2
+      with:
+        init-shell: none
+        micromamba-binary-path: ${{ runner.temp }}/micromamba/micromamba
+    - run: PATH="$RUNNER_TEMP/micromamba:$PATH" .ci/run
