@@ -34,10 +34,11 @@ linters:
           - {pkg: github.com/ebb-scheduler/ebb/internal/cli, desc: only cmd may import a program}
         scheduler:
           list-mode: lax
-          files: ['$all', '!$test', '!${base-path}/cmd/kube-scheduler/**', '!${base-path}/test/**', '!${base-path}/examples/**', '!${base-path}/internal/cli/**', '!${base-path}/pkg/scheduler/**']
+          files: ['$all', '!$test', '!${base-path}/cmd/kube-scheduler/**', '!${base-path}/test/**', '!${base-path}/examples/**', '!${base-path}/internal/cli/**', '!${base-path}/internal/registry/**', '!${base-path}/pkg/scheduler/**']
           deny:
           - {pkg: github.com/ebb-scheduler/ebb/pkg/scheduler, desc: only the assembled scheduler and the CLI may import this}
           - {pkg: github.com/ebb-scheduler/ebb/pkg/plugins, desc: only the assembled scheduler and the CLI may import this}
+          - {pkg: github.com/ebb-scheduler/ebb/internal/registry, desc: only the assembled scheduler and the CLI may import this}
           - {pkg: github.com/ebb-scheduler/ebb/internal/fastpath, desc: only the assembled scheduler and the CLI may import this}
         node-programs:
           list-mode: lax

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
 	"github.com/ebb-scheduler/ebb/internal/qos"
 	"github.com/ebb-scheduler/ebb/internal/quantity"
@@ -75,8 +76,13 @@ func (r *Report) Stale(now time.Time) bool {
 	return r.heartbeat != nil && now.Sub(*r.heartbeat).Abs() > MaxHeartbeatAge
 }
 
-// damage returns what is wrong with any part of the report, or nil.
-func (r *Report) damage() error {
+// Heartbeat returns the agent's last heartbeat, if it writes any. It is the zero time if unreadable.
+func (r *Report) Heartbeat() (beat time.Time, ok bool) {
+	return ptr.Deref(r.heartbeat, time.Time{}), r.heartbeat != nil
+}
+
+// Damage returns what is wrong with any part of the report, or nil.
+func (r *Report) Damage() error {
 	return errors.Join(r.OfferErr, r.Topology.Err)
 }
 

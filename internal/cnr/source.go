@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/utils/clock"
 
 	"github.com/ebb-scheduler/ebb/internal/crdwatch"
 )
@@ -40,7 +41,8 @@ type Source struct {
 	cache.SharedIndexInformer
 	handler cache.ResourceEventHandlerRegistration
 
-	view atomic.Pointer[View]
+	clock clock.PassiveClock
+	view  atomic.Pointer[View]
 
 	mu          sync.Mutex // orders writes to view, and guards subscribers
 	subscribers []func(Change)
@@ -58,19 +60,19 @@ func For(ctx context.Context, handle fwk.Handle) (*Source, error) {
 	if err != nil {
 		return nil, fmt.Errorf("watch CustomNodeResources: %w", err)
 	}
-	return Install(ctx, handle.SharedInformerFactory(), client), nil
+	return Install(ctx, handle.SharedInformerFactory(), client, clock.RealClock{}), nil
 }
 
 // Install returns the factory's source, adding one that reads from client if it
-// has none. Calling it before the plugins are built chooses what they read.
-func Install(ctx context.Context, factory informers.SharedInformerFactory, client dynamic.Interface) *Source {
+// has none. Calling it before the plugins are built chooses what they read, and when.
+func Install(ctx context.Context, factory informers.SharedInformerFactory, client dynamic.Interface, clock clock.PassiveClock) *Source {
 	return factory.InformerFor(&sourceKey{}, func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer {
-		return newSource(klog.FromContext(ctx), client)
+		return newSource(klog.FromContext(ctx), client, clock)
 	}).(*Source)
 }
 
-func newSource(logger klog.Logger, client dynamic.Interface) *Source {
-	s := &Source{}
+func newSource(logger klog.Logger, client dynamic.Interface, clock clock.PassiveClock) *Source {
+	s := &Source{clock: clock}
 	s.view.Store(&View{})
 	s.SharedIndexInformer = crdwatch.NewInformer(client, Resource, s.setCRDInstalled)
 
@@ -93,6 +95,9 @@ func newSource(logger klog.Logger, client dynamic.Interface) *Source {
 // View returns the current reports.
 func (s *Source) View() *View { return s.view.Load() }
 
+// Now returns the time by which heartbeats are judged.
+func (s *Source) Now() time.Time { return s.clock.Now() }
+
 // HasSynced is true once the first list is in the View, not merely in the informer.
 func (s *Source) HasSynced() bool { return s.handler.HasSynced() }
 
@@ -109,7 +114,7 @@ func (s *Source) subscribe(notify func(Change)) {
 func (s *Source) put(logger klog.Logger, report *Report) {
 	old := s.set(report.Name, report)
 	// Agents update often: log the same damage once.
-	if err := report.damage(); err != nil && (old == nil || fmt.Sprint(old.damage()) != err.Error()) {
+	if err := report.Damage(); err != nil && (old == nil || fmt.Sprint(old.Damage()) != err.Error()) {
 		logger.Error(err, "Malformed CustomNodeResource", "customNodeResource", klog.KObj(report))
 	}
 }

@@ -72,6 +72,9 @@ func (w *Waker) Watch(pod *v1.Pod, helps func(Change) bool) *View {
 	return w.source.View()
 }
 
+// Now returns the time by which heartbeats are judged.
+func (w *Waker) Now() time.Time { return w.source.Now() }
+
 // Reconsider treats the node's report, if it has one, as newly added.
 func (w *Waker) Reconsider(node string) {
 	if report := w.source.View().Get(node); report != nil {

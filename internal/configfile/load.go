@@ -37,7 +37,7 @@ func Default() (*schedulerconfig.KubeSchedulerConfiguration, error) {
 
 // Load reads the file at path. See Parse.
 func Load(path string, outOfTree frameworkruntime.Registry) (*schedulerconfig.KubeSchedulerConfiguration, []migrate.Warning, error) {
-	data, err := readFile(path)
+	data, err := Read(path)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -45,7 +45,8 @@ func Load(path string, outOfTree frameworkruntime.Registry) (*schedulerconfig.Ku
 }
 
 // Parse decodes, migrates, defaults and validates a file for a scheduler with
-// upstream's plugins and those in outOfTree. Warnings come with an error too.
+// upstream's plugins and those in outOfTree. With an error it still returns
+// the warnings and, if the file could be decoded, a result that is not fit to run on.
 func Parse(data []byte, outOfTree frameworkruntime.Registry) (*schedulerconfig.KubeSchedulerConfiguration, []migrate.Warning, error) {
 	file, decodeErr := decode(data)
 	if file == nil {
@@ -57,10 +58,13 @@ func Parse(data []byte, outOfTree frameworkruntime.Registry) (*schedulerconfig.K
 	if err != nil {
 		return nil, warnings, err
 	}
-	if err := errors.Join(decodeErr, nameErrs.ToAggregate(), validate(cfg)); err != nil {
-		return nil, warnings, err
-	}
-	return cfg, warnings, nil
+	return cfg, warnings, errors.Join(decodeErr, nameErrs.ToAggregate(), validate(cfg))
+}
+
+// Encode returns a configuration as a v1 file.
+func Encode(cfg *schedulerconfig.KubeSchedulerConfiguration) ([]byte, error) {
+	serializer, _ := runtime.SerializerInfoForMediaType(scheme.Codecs.SupportedMediaTypes(), runtime.ContentTypeYAML)
+	return runtime.Encode(scheme.Codecs.EncoderForVersion(serializer.Serializer, configv1.SchemeGroupVersion), cfg)
 }
 
 // decode also returns the file if the only errors are unknown or repeated fields.

@@ -17,7 +17,8 @@ import (
 // maxFileSize is what a ConfigMap can hold.
 const maxFileSize = 1 << 20
 
-func readFile(path string) ([]byte, error) {
+// Read returns a config file's content, unless it is too large to be one.
+func Read(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err

@@ -3,6 +3,7 @@ package qos
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -30,6 +31,11 @@ func (f *Flags) AddTo(fs *pflag.FlagSet) {
 		"Pairs of standardKey=aliasKey. The alias annotation is read when a pod lacks that enhancement annotation.")
 	fs.StringToStringVar(&f.defaults, "qos-enhancement-default-values", nil,
 		"Values for enhancement entries that a pod omits, such as numa_exclusive=true.")
+}
+
+// IsZero reports whether none of the flags was given.
+func (f *Flags) IsZero() bool {
+	return len(slices.Concat(f.selectors[:]...))+len(f.aliases)+len(f.defaults) == 0
 }
 
 // Classifier returns the classifier that the parsed flags describe.

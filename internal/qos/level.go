@@ -5,6 +5,7 @@ package qos
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/kubewharf/katalyst-api/pkg/consts"
 	v1 "k8s.io/api/core/v1"
@@ -82,6 +83,16 @@ func (c Classifier) Level(pod *v1.Pod) (Level, error) {
 func (c Classifier) BoundLevel(pod *v1.Pod) Level {
 	level, _ := c.Level(pod) // An unreadable level is Shared.
 	return level
+}
+
+// Reads reports whether the operator's flags give an annotation a meaning.
+func (c Classifier) Reads(key string) bool {
+	for _, aliases := range c.aliases {
+		if slices.Contains(aliases, key) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(c.selectors, func(s selector) bool { return s.key == key })
 }
 
 func (c Classifier) selects(key, value string) bool {

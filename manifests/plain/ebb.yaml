@@ -88,6 +88,9 @@ data:
           - name: NodeResourcesFit
           - name: NodeResourcesBalancedAllocation
       schedulerName: ebb-scheduler
+  # For kubectl ebb, which must read QoS levels as the scheduler does.
+  qos-flags.yaml: |
+    []
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

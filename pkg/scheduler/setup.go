@@ -15,6 +15,7 @@ import (
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
 	"github.com/ebb-scheduler/ebb/internal/configfile"
+	"github.com/ebb-scheduler/ebb/internal/registry"
 )
 
 // setup does the job of app.Setup, which cannot be given a config that has
@@ -25,9 +26,11 @@ func (c *command) setup(ctx context.Context) (*appconfig.CompletedConfig, *sched
 	if err != nil {
 		return nil, nil, err
 	}
-	registry, err := newRegistry(classifier, c.extra)
-	if err != nil {
-		return nil, nil, err
+	registry := registry.New(classifier)
+	for _, register := range c.extra {
+		if err := register(registry); err != nil {
+			return nil, nil, err
+		}
 	}
 	config, err := c.complete(ctx, registry)
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 	fwk "k8s.io/kube-scheduler/framework"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+	"k8s.io/utils/clock"
 
 	"github.com/ebb-scheduler/ebb/internal/cnr"
 )
@@ -31,7 +32,7 @@ func Handle(t testing.TB, reports ...*nodev1alpha1.CustomNodeResource) fwk.Handl
 	}
 	listKinds := map[schema.GroupVersionResource]string{cnr.Resource: "CustomNodeResourceList"}
 	factory := informers.NewSharedInformerFactory(fake.NewSimpleClientset(), 0)
-	cnr.Install(t.Context(), factory, dynamicfake.NewSimpleDynamicClientWithCustomListKinds(runtime.NewScheme(), listKinds, stored...))
+	cnr.Install(t.Context(), factory, dynamicfake.NewSimpleDynamicClientWithCustomListKinds(runtime.NewScheme(), listKinds, stored...), clock.RealClock{})
 	factory.StartWithContext(t.Context())
 	if result := factory.WaitForCacheSyncWithContext(t.Context()); result.Err != nil {
 		t.Fatal(result.Err)

@@ -29,6 +29,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/defaultpreemption"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+	"k8s.io/utils/clock"
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/ebb-scheduler/ebb/apis/config"
@@ -89,7 +90,7 @@ func newOffline(t testing.TB, cluster, reports []runtime.Object) *offline {
 	ctx, client, snapshot := t.Context(), fake.NewSimpleClientset(cluster...), cache.NewEmptySnapshot()
 	informers := scheduler.NewInformerFactory(client, 0, nil)
 	cnr.Install(ctx, informers, dynamicfake.NewSimpleDynamicClientWithCustomListKinds(runtime.NewScheme(),
-		map[schema.GroupVersionResource]string{cnr.Resource: "CustomNodeResourceList"}, reports...))
+		map[schema.GroupVersionResource]string{cnr.Resource: "CustomNodeResourceList"}, reports...), clock.RealClock{})
 
 	profiles := must(runtime.Decode(scheme.Codecs.UniversalDecoder(), []byte(profile))).(*schedulerconfig.KubeSchedulerConfiguration).Profiles
 	o := &offline{ctx: ctx}

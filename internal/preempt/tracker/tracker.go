@@ -87,6 +87,9 @@ func (t *Tracker) HasSynced() bool { return t.handler.HasSynced() }
 // HasSyncedChecker is HasSynced for those who wait.
 func (t *Tracker) HasSyncedChecker() cache.DoneChecker { return t.handler.HasSyncedChecker() }
 
+// Clock returns the scheduler's clock. A what-if run adds its tracker first, with a clock that stands still.
+func (t *Tracker) Clock() clock.WithDelayedExecution { return t.clock }
+
 // Budgets returns the budgets, less the open charges.
 func (t *Tracker) Budgets() *budget.View { return t.ledger.View() }
 

@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	fwk "k8s.io/kube-scheduler/framework"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
-	"k8s.io/utils/clock"
 
 	"github.com/ebb-scheduler/ebb/apis/config"
 	"github.com/ebb-scheduler/ebb/apis/config/validation"
@@ -35,7 +34,6 @@ type plugin struct {
 	classifier qos.Classifier
 	meter      *usage.Meter
 	reports    *cnr.Source
-	clock      clock.PassiveClock
 }
 
 var (
@@ -66,7 +64,6 @@ func Factory(classifier qos.Classifier) frameworkruntime.PluginFactory {
 			classifier: classifier,
 			meter:      usage.NewMeter(classifier, usage.Plain, args.Resources, args.ReclaimedResources),
 			reports:    reports,
-			clock:      clock.RealClock{},
 		}, nil
 	}
 }
@@ -81,7 +78,7 @@ type cycle struct {
 
 func (pl *plugin) Score(_ context.Context, state fwk.CycleState, pod *v1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
 	c := cyclestate.Get(state, Name, func() cycle {
-		return cycle{demand: usage.DemandOf(pod, pl.classifier), offers: usage.Offers{Reports: pl.reports.View(), Now: pl.clock.Now()}}
+		return cycle{demand: usage.DemandOf(pod, pl.classifier), offers: usage.Offers{Reports: pl.reports.View(), Now: pl.reports.Now()}}
 	})
 	var buffer usage.LoadBuffer
 	loads, ok := pl.meter.Loads(&buffer, &c.demand, node, c.offers)

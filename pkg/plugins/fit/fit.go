@@ -19,7 +19,6 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/features"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
-	"k8s.io/utils/clock"
 
 	"github.com/ebb-scheduler/ebb/apis/config"
 	"github.com/ebb-scheduler/ebb/apis/config/validation"
@@ -48,7 +47,6 @@ type plugin struct {
 	meter             *usage.Meter
 	native, reclaimed scoring.Strategy
 	waker             *cnr.Waker
-	clock             clock.PassiveClock
 	// compareTolerations enables the Gt and Lt operators, as for Node taints.
 	compareTolerations bool
 }
@@ -89,7 +87,6 @@ func Factory(classifier qos.Classifier) frameworkruntime.PluginFactory {
 			native:             scoring.NewStrategy(s.Type, s.RequestedToCapacityRatio),
 			reclaimed:          scoring.NewStrategy(s.Type, s.ReclaimedRequestedToCapacityRatio),
 			waker:              waker,
-			clock:              clock.RealClock{},
 			compareTolerations: utilfeature.DefaultFeatureGate.Enabled(features.TaintTolerationComparisonOperators),
 		}
 		if err := pl.watchNodes(handle.SharedInformerFactory().Core().V1().Nodes().Informer()); err != nil {
@@ -110,8 +107,8 @@ type cycle struct {
 func (pl *plugin) cycle(state fwk.CycleState, pod *v1.Pod) *cycle {
 	return cyclestate.Get(state, Name, func() cycle {
 		demand := usage.DemandOf(pod, pl.classifier)
-		reports := pl.waker.Watch(pod, func(change cnr.Change) bool { return mayLetIn(change, &demand, pl.clock.Now()) })
-		return cycle{demand: demand, offers: usage.Offers{Reports: reports, Now: pl.clock.Now()}}
+		reports := pl.waker.Watch(pod, func(change cnr.Change) bool { return mayLetIn(change, &demand, pl.waker.Now()) })
+		return cycle{demand: demand, offers: usage.Offers{Reports: reports, Now: pl.waker.Now()}}
 	})
 }
 

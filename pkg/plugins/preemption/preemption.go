@@ -84,7 +84,8 @@ func build(ctx context.Context, object runtime.Object, handle fwk.Handle, classi
 	}
 
 	registerMetrics()
-	clk, informers := clock.RealClock{}, handle.SharedInformerFactory()
+	informers := handle.SharedInformerFactory()
+	clk := tracker.For(informers, clock.RealClock{}).Clock()
 	pl := &plugin{
 		handle:  handle,
 		pods:    informers.Core().V1().Pods().Lister(),

@@ -8,6 +8,9 @@ metadata:
 data:
   config.yaml: |
     {{- $config | nindent 4 }}
+  # For kubectl ebb, which must read QoS levels as the scheduler does.
+  qos-flags.yaml: |
+    {{- include "ebb.qosFlags" . | replace "$$" "$" | nindent 4 }}
 ---
 apiVersion: apps/v1
 kind: Deployment

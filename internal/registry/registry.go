@@ -1,7 +1,7 @@
-package scheduler
+// Package registry lists ebb's plugins, for the scheduler and for what-if runs of it.
+package registry
 
 import (
-	"k8s.io/kubernetes/cmd/kube-scheduler/app"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
 	"github.com/ebb-scheduler/ebb/internal/qos"
@@ -14,9 +14,9 @@ import (
 	"github.com/ebb-scheduler/ebb/pkg/plugins/topology"
 )
 
-// newRegistry returns ebb's plugins, and those that another build adds.
-func newRegistry(classifier qos.Classifier, extra []app.Option) (frameworkruntime.Registry, error) {
-	registry := frameworkruntime.Registry{
+// New returns ebb's plugins.
+func New(classifier qos.Classifier) frameworkruntime.Registry {
+	return frameworkruntime.Registry{
 		coscheduling.Name: coscheduling.New,
 		launcher.Name:     launcher.New,
 		fit.Name:          fit.Factory(classifier),
@@ -25,10 +25,4 @@ func newRegistry(classifier qos.Classifier, extra []app.Option) (frameworkruntim
 		overcommit.Name:   overcommit.New,
 		preemption.Name:   preemption.Factory(classifier),
 	}
-	for _, register := range extra {
-		if err := register(registry); err != nil {
-			return nil, err
-		}
-	}
-	return registry, nil
 }
