@@ -1,6 +1,7 @@
 package numa_test
 
 import (
+	"slices"
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
@@ -84,6 +85,20 @@ func TestPinnedMilliCPU(t *testing.T) {
 	} {
 		if got := numa.PinnedMilliCPU(tc.pod.Obj()); got != tc.want {
 			t.Errorf("%s: got %d, want %d", name, got, tc.want)
+		}
+	}
+}
+
+func BenchmarkHundredContainersOnSixteenZones(b *testing.B) {
+	node := nodeOf(restricted, slices.Repeat(socket(zone), 16)).under(b, native)
+	builder := guaranteed("20", "80Gi")
+	for range 99 {
+		builder.Container(res("1", "1Gi"))
+	}
+	pod := native.NewPod(builder.Obj())
+	for b.Loop() {
+		if node.Admit(pod) != numa.Fits {
+			b.Fatal("the pod does not fit")
 		}
 	}
 }

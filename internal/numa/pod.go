@@ -54,16 +54,21 @@ type request struct {
 	amount int64
 }
 
-// requests keeps explicit zeros: to the kubelet and in scores, naming a
-// resource differs from leaving it out.
+// requests are sorted by name, and keep explicit zeros: to the kubelet and in
+// scores, naming a resource differs from leaving it out.
 type requests []request
 
-func (rs requests) index(name v1.ResourceName) int {
-	return slices.IndexFunc(rs, func(r request) bool { return r.name == name })
+func (rs requests) find(name v1.ResourceName) (int, bool) {
+	return slices.BinarySearchFunc(rs, name, func(r request, name v1.ResourceName) int { return cmp.Compare(r.name, name) })
+}
+
+func (rs requests) has(name v1.ResourceName) bool {
+	_, ok := rs.find(name)
+	return ok
 }
 
 func (rs requests) of(name v1.ResourceName) int64 {
-	if i := rs.index(name); i >= 0 {
+	if i, ok := rs.find(name); ok {
 		return rs[i].amount
 	}
 	return 0
@@ -71,11 +76,11 @@ func (rs requests) of(name v1.ResourceName) int64 {
 
 func (rs *requests) raise(name v1.ResourceName, amount int64) {
 	amount = min(amount, maxRequest)
-	if i := rs.index(name); i >= 0 {
+	if i, ok := rs.find(name); ok {
 		(*rs)[i].amount = max((*rs)[i].amount, amount)
-		return
+	} else {
+		*rs = slices.Insert(*rs, i, request{name, amount})
 	}
-	*rs = append(*rs, request{name, amount})
 }
 
 func newRequests(list v1.ResourceList) requests {
@@ -83,7 +88,6 @@ func newRequests(list v1.ResourceList) requests {
 	for name, quantity := range list {
 		rs = append(rs, request{name, min(cnr.ZoneAmount(name, quantity), maxRequest)})
 	}
-	// Balanced scores add floats, so even their order has to be repeatable.
 	slices.SortFunc(rs, func(a, b request) int { return cmp.Compare(a.name, b.name) })
 	return rs
 }
@@ -193,7 +197,7 @@ func (p *Pod) asOneUnit(pod *v1.Pod) container {
 	// The memory manager overlooks page sizes that no app container names.
 	apps := p.containers[len(pod.Spec.InitContainers):]
 	whole.demands = slices.DeleteFunc(whole.demands, func(r request) bool {
-		return isMemory(r.name) && !slices.ContainsFunc(apps, func(c container) bool { return c.demands.index(r.name) >= 0 })
+		return isMemory(r.name) && !slices.ContainsFunc(apps, func(c container) bool { return c.demands.has(r.name) })
 	})
 	return whole
 }

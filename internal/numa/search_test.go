@@ -104,6 +104,15 @@ func BenchmarkEightOfSixteenZones(b *testing.B) {
 			lowest(needs, size, below(zones), 0)
 		}
 	})
+	b.Run("filter, two needs at odds", func(b *testing.B) {
+		rising, falling := make(row, zones), make(row, zones)
+		for z := range zones {
+			rising[z], falling[z] = int64(z), int64(zones-1-z)
+		}
+		for b.Loop() {
+			lowest([]need{{rising, 61}, {falling, 60}}, size, below(zones), 0)
+		}
+	})
 	for _, strategy := range []Strategy{LeastAllocated, MostAllocated, BalancedAllocation} {
 		b.Run(fmt.Sprint("score/strategy=", strategy), func(b *testing.B) {
 			for b.Loop() {
