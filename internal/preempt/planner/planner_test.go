@@ -2,6 +2,7 @@ package planner_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -125,10 +126,10 @@ func (o *offline) newPlanner(handle fwk.Handle) *planner.Planner {
 func (o *offline) filter(pod *v1.Pod) (fwk.CycleState, *framework.NodeToStatus) {
 	state := framework.NewCycleState()
 	_, err := o.scheduler.SchedulePod(o.ctx, o.framework, state, &framework.QueuedPodInfo{PodInfo: must(framework.NewPodInfo(pod))})
-	if err == nil {
-		return state, nil
+	if unfit, ok := errors.AsType[*framework.FitError](err); ok {
+		return state, unfit.Diagnosis.NodeToStatus
 	}
-	return state, err.(*framework.FitError).Diagnosis.NodeToStatus
+	return must(state, err), nil
 }
 
 func choice(plan *planner.Plan) string {
