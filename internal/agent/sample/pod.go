@@ -1,0 +1,56 @@
+package sample
+
+import (
+	v1 "k8s.io/api/core/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/ebb-scheduler/ebb/internal/qos"
+)
+
+// Pod is an active pod, and what the agent knows about it.
+type Pod struct {
+	*v1.Pod
+	Level qos.Level
+	// Reclaimed pods are of that level or request a reclaimed resource. All others are online.
+	Reclaimed bool
+	// Request is native, and ReclaimedRequest what the pod borrows.
+	Request, ReclaimedRequest Amount
+	// Baseline pods belong to their workload's control group.
+	Baseline bool
+	// ExclusiveCPUs is set if the kubelet has pinned CPUs to the pod.
+	ExclusiveCPUs bool
+	// Usage is nil unless the pod is measured.
+	Usage *Usage
+}
+
+// Usage is what a pod used in a sample.
+type Usage struct {
+	Amount Amount
+	Cgroup
+}
+
+// Describe returns what follows from the pod's own fields.
+func Describe(pod *v1.Pod, classifier qos.Classifier) *Pod {
+	level, borrowed := classifier.BoundLevel(pod), qos.Request(pod)
+	return &Pod{
+		Pod:              pod,
+		Level:            level,
+		Reclaimed:        level == qos.Reclaimed || !borrowed.IsZero(),
+		Request:          AmountOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true})),
+		ReclaimedRequest: Amount{CPU: borrowed.MilliCPU, Memory: borrowed.Memory},
+	}
+}
+
+// Terminating reports whether the pod has been told to stop.
+func (p *Pod) Terminating() bool { return p.DeletionTimestamp != nil }
+
+// Borrowed sums the reclaimed requests of the pods that are not terminating.
+func Borrowed(pods []*Pod) Amount {
+	var sum Amount
+	for _, pod := range pods {
+		if !pod.Terminating() {
+			sum = sum.Plus(pod.ReclaimedRequest)
+		}
+	}
+	return sum
+}

@@ -1,0 +1,52 @@
+package sample
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Reading is what the kernel's files said at one moment.
+type Reading struct {
+	Taken time.Time
+	Host  Host
+	// Cgroups lacks the pods whose cgroup could not be read.
+	Cgroups map[types.UID]Cgroup
+}
+
+// Host holds the node-wide figures. Memory is in bytes.
+type Host struct {
+	// CPUTime is the busy time of all CPUs since boot.
+	CPUTime      time.Duration
+	MemTotal     int64
+	MemAvailable int64
+	Hugetlb      int64
+	// Load is the 1-minute load average, if known.
+	Load *float64
+	// MemoryPressure is the "some avg10" stall percentage, if known.
+	MemoryPressure *float64
+	// NUMA is ordered by ID, and empty if unknown.
+	NUMA []NUMAMemory
+}
+
+// NUMAMemory is the memory of one NUMA node, in bytes.
+type NUMAMemory struct {
+	ID    int
+	Total int64
+	// Available is free memory and inactive page cache.
+	Available int64
+}
+
+// Cgroup holds one pod's figures. Memory is in bytes.
+type Cgroup struct {
+	// CPUTime is the total since the cgroup was made.
+	CPUTime time.Duration
+	// WorkingSet is the memory in use, less inactive page cache.
+	WorkingSet int64
+	// RSS is the anonymous memory, if known.
+	RSS *int64
+	// MemoryPressure is the "some avg10" stall percentage, if known.
+	MemoryPressure *float64
+	// NUMAMemory is the memory in use by NUMA node, or nil if unknown.
+	NUMAMemory map[int]int64
+}
