@@ -1,0 +1,126 @@
+package eviction
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/ebb-scheduler/ebb/internal/agent/sample"
+)
+
+const (
+	// passOverFor is how long pods are left alone after an eviction was refused.
+	passOverFor = 30 * time.Second
+	// stopAllowance is how long a victim is waited for beyond its grace period.
+	stopAllowance = 30 * time.Second
+)
+
+// Ledger is what one round remembers of earlier ones. It is not safe for concurrent use.
+type Ledger struct {
+	safety Safety
+
+	departures   []departure
+	lastEviction map[string]time.Time
+	refused      sets.Set[types.UID]
+	lastRefusal  time.Time
+}
+
+// departure is a victim whose effect is yet to be seen.
+type departure struct {
+	uid      types.UID
+	turn     string
+	deadline time.Time
+	// gone is when the pod was first missed, or given up on.
+	gone time.Time
+}
+
+// turn names who waits together.
+func (s Source) turn() string { return cmp.Or(s.Shortage, "plugin "+s.Name) }
+
+// NewLedger returns a ledger whose rounds obey safety.
+func NewLedger(safety Safety) *Ledger {
+	return &Ledger{safety: safety, lastEviction: map[string]time.Time{}, refused: sets.New[types.UID]()}
+}
+
+// Begin starts a round over the active pods. latest is the newest sample, or nil.
+func (l *Ledger) Begin(now time.Time, latest *sample.Sample, pods []*sample.Pod) *Round {
+	if !latest.Fresh(now) {
+		latest = nil
+	}
+	// Refused pods come back together, once none has been refused for a while.
+	// Were each to come back alone, the first few would take every round and
+	// the pods behind them would never be tried.
+	if now.Sub(l.lastRefusal) >= passOverFor {
+		clear(l.refused)
+	}
+	leaving := l.followDepartures(now, latest, pods)
+
+	round := &Round{
+		shared:       Situation{Now: now, Sample: latest, Pods: pods},
+		candidates:   map[types.UID]*sample.Pod{},
+		waiting:      sets.New[string](),
+		lastEviction: maps.Clone(l.lastEviction),
+	}
+	for _, d := range l.departures {
+		round.waiting.Insert(d.turn)
+	}
+	for _, pod := range pods {
+		if !l.safety.protects(pod) {
+			round.shared.Unprotected = append(round.shared.Unprotected, pod)
+		}
+		if !l.safety.Allows(pod) {
+			continue
+		}
+		round.shared.ReclaimedLeft = round.shared.ReclaimedLeft || pod.Reclaimed
+		if !l.refused.Has(pod.UID) && !leaving.Has(pod.UID) {
+			round.shared.Candidates = append(round.shared.Candidates, pod)
+			round.candidates[pod.UID] = pod
+		}
+	}
+	return round
+}
+
+// followDepartures forgets the victims whose going a sample has seen, and returns the others.
+func (l *Ledger) followDepartures(now time.Time, latest *sample.Sample, pods []*sample.Pod) sets.Set[types.UID] {
+	leaving := sets.New[types.UID]()
+	var open []departure
+	for _, d := range l.departures {
+		active := slices.ContainsFunc(pods, func(pod *sample.Pod) bool { return pod.UID == d.uid })
+		if d.gone.IsZero() && (!active || !now.Before(d.deadline)) {
+			d.gone = now
+		}
+		if d.gone.IsZero() || latest == nil || !latest.Taken.After(d.gone) {
+			open = append(open, d)
+			leaving.Insert(d.uid)
+		}
+	}
+	l.departures = open
+	return leaving
+}
+
+// Evicted records that the API server accepted the eviction.
+func (l *Ledger) Evicted(victim Victim, now time.Time) {
+	l.Gone(victim, now)
+	for _, source := range victim.Sources {
+		l.lastEviction[source.Name] = now
+	}
+}
+
+// Gone records that the victim is leaving or has left. Its plugins wait to see what that does.
+func (l *Ledger) Gone(victim Victim, now time.Time) {
+	const longestGraceSeconds = 1 << 32 // More would overflow a Duration.
+	deadline := now.Add(time.Duration(min(victim.GraceSeconds, longestGraceSeconds))*time.Second + stopAllowance)
+	for _, source := range victim.Sources {
+		l.departures = append(l.departures, departure{uid: victim.Pod.UID, turn: source.turn(), deadline: deadline})
+	}
+}
+
+// Refused records that the victim stays, so that the next rounds try others.
+func (l *Ledger) Refused(victim Victim, now time.Time) {
+	l.refused.Insert(victim.Pod.UID)
+	l.lastRefusal = now
+}

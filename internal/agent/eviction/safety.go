@@ -1,0 +1,51 @@
+package eviction
+
+import (
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+
+	"github.com/ebb-scheduler/ebb/internal/agent/sample"
+	"github.com/ebb-scheduler/ebb/internal/qos"
+)
+
+const (
+	// criticalPriority is that of system-cluster-critical.
+	criticalPriority = 2_000_000_000
+	// configSourceAnnotation says where the kubelet got a pod from.
+	configSourceAnnotation = "kubernetes.io/config.source"
+)
+
+// Safety says which pods may be evicted at all, whoever asks.
+type Safety struct {
+	// SkippedAnnotations and SkippedLabels are keys that exempt a pod, whatever their value.
+	SkippedAnnotations, SkippedLabels []string
+	// OnlinePods selects the online pods that may be evicted. Nil selects none.
+	OnlinePods labels.Selector
+}
+
+// Allows reports whether pod may be evicted.
+func (s Safety) Allows(pod *sample.Pod) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	switch {
+	case s.protects(pod), pod.Terminating(), pod.Level == qos.System, owner != nil && owner.Kind == "DaemonSet":
+		return false
+	case pod.Reclaimed:
+		return true
+	default:
+		return s.OnlinePods != nil && s.OnlinePods.Matches(labels.Set(pod.Labels))
+	}
+}
+
+// protects reports whether pod is critical, static or exempt. Out-of-tree plugins are not even shown those.
+func (s Safety) protects(pod *sample.Pod) bool {
+	annotations := labels.Set(pod.Annotations)
+	return corev1helpers.PodPriority(pod.Pod) >= criticalPriority ||
+		annotations.Has(v1.MirrorPodAnnotationKey) ||
+		annotations.Has(configSourceAnnotation) && annotations[configSourceAnnotation] != "api" ||
+		slices.ContainsFunc(s.SkippedAnnotations, annotations.Has) ||
+		slices.ContainsFunc(s.SkippedLabels, labels.Set(pod.Labels).Has)
+}
