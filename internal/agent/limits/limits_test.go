@@ -1,0 +1,110 @@
+package limits
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/ebb-scheduler/ebb/internal/agent/host"
+	"github.com/ebb-scheduler/ebb/internal/agent/sample"
+	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/test/objects"
+	"github.com/ebb-scheduler/ebb/test/simnode"
+)
+
+const mi = 1 << 20
+
+func TestOf(t *testing.T) {
+	pod := func() *objects.PodBuilder { return objects.ReclaimedPod("p", "1000", "100Mi") }
+	with := func(native objects.Resources) objects.Resources {
+		native[qos.ReclaimedMilliCPU], native[qos.ReclaimedMemory] = "500", "50Mi"
+		return native
+	}
+	for _, test := range []struct {
+		name string
+		pod  *objects.PodBuilder
+		want sample.Amount
+	}{
+		{"containers and sidecars add up", pod().Sidecar(objects.Lent("200", "10Mi")), sample.Amount{1200, 110 * mi}},
+		{"a larger init container decides", pod().Init(objects.Lent("3000", "10Mi")), sample.Amount{3000, 100 * mi}},
+		{"native overhead is added", pod().Overhead(objects.Native("250m", "20Mi")), sample.Amount{1250, 120 * mi}},
+		{"a legacy name counts", pod().Container(objects.Resources{qos.LegacyReclaimedMilliCPU: "500", qos.LegacyReclaimedMemory: "1Mi"}), sample.Amount{1500, 101 * mi}},
+		{"an init container without a limit lifts it", pod().Init(objects.Lent("", "10Mi")), sample.Amount{0, 100 * mi}},
+		{"so does a limit of 0, overhead or not", pod().Container(objects.Lent("1", "0")).Overhead(objects.Native("", "20Mi")), sample.Amount{1001, 0}},
+		{"a native limit is the kubelet's to enforce", pod().Container(with(objects.Native("1", ""))), sample.Amount{0, 150 * mi}},
+		{"a native limit of 0 is none", pod().Container(with(objects.Native("0", "0"))), sample.Amount{1500, 150 * mi}},
+		{"a pod-level limit is the kubelet's too", pod().With(func(p *v1.Pod) {
+			p.Spec.Resources = &v1.ResourceRequirements{Limits: objects.Native("", "1Gi").List()}
+		}), sample.Amount{1000, 0}},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			if got := Of(test.pod.Obj()); got != test.want {
+				t.Errorf("got %v, want %v", got, test.want)
+			}
+		})
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestOnRealCgroups(t *testing.T) {
+	const limit = 200_000_000 // Not a whole number of pages.
+	tiny, huge := objects.ReclaimedPod("tiny", "1", fmt.Sprint(limit)).Obj(), objects.ReclaimedPod("huge", "9E", "7Ei").Obj()
+	cgroups := &host.Cgroups{Root: simnode.RealCgroups(t, tiny, huge)}
+	cgroup, err := cgroups.Find(tiny)
+	must(t, err)
+
+	// The shell waits to be moved, and then holds 16 MB.
+	shell := exec.Command("sh", "-c", `read _; held=$(head -c 16000000 /dev/zero | tr '\0' x); echo full; read _`)
+	stdin, err := shell.StdinPipe()
+	must(t, err)
+	stdout, err := shell.StdoutPipe()
+	must(t, err)
+	must(t, shell.Start())
+	t.Cleanup(func() { _, _ = shell.Process.Kill(), shell.Wait() }) // It ends by that signal.
+	for _, dir := range []string{cgroup.CPUAcct, cgroup.Memory} {
+		must(t, os.WriteFile(filepath.Join(dir, "cgroup.procs"), fmt.Append(nil, shell.Process.Pid), 0))
+	}
+	_, err = fmt.Fprintln(stdin)
+	must(t, err)
+	_, err = bufio.NewReader(stdout).ReadString('\n')
+	must(t, err)
+
+	usage, err := cgroups.Usage(cgroup)
+	must(t, err)
+	byNode, err := cgroups.NUMAMemory(cgroup)
+	must(t, err)
+	var onNodes int64
+	for _, held := range byNode {
+		onNodes += held
+	}
+	for name, held := range map[string]int64{"working set": usage.WorkingSet, "RSS": *usage.RSS, "memory on NUMA nodes": onNodes} {
+		if held < 14_000_000 || held > limit {
+			t.Errorf("the %s is %d for a process that holds 16 MB", name, held)
+		}
+	}
+	if usage.CPUTime <= 0 {
+		t.Errorf("the CPU time is %s", usage.CPUTime)
+	}
+
+	must(t, Enforce(t.Context(), cgroups, []*sample.Pod{sample.Describe(tiny, qos.Classifier{}), sample.Describe(huge, qos.Classifier{})}))
+	for file, want := range map[string]string{
+		filepath.Join(cgroup.CPU, "cpu.cfs_quota_us"):         "1000",
+		filepath.Join(cgroup.Memory, "memory.limit_in_bytes"): fmt.Sprint(limit - limit%os.Getpagesize()),
+	} {
+		if got, err := os.ReadFile(file); err != nil || strings.TrimSpace(string(got)) != want {
+			t.Errorf("%s holds %q, %v, want %s", file, got, err, want)
+		}
+	}
+}
