@@ -19,6 +19,8 @@ mkdir -p manifests/plain
 		kind: Namespace
 		metadata:
 		  name: ebb-system
+		  labels:
+		    pod-security.kubernetes.io/enforce: privileged # The agent mounts host paths.
 	EOF
 	bin/tools/helm template ebb "$chart" --namespace ebb-system --set crds.install=false |
 		grep -v -e '^# Source: ' -e 'app.kubernetes.io/managed-by: Helm' -e '^$'

@@ -4,6 +4,8 @@ apiVersion: v1
 kind: Namespace
 metadata:
   name: ebb-system
+  labels:
+    pod-security.kubernetes.io/enforce: privileged # The agent mounts host paths.
 ---
 apiVersion: v1
 kind: ResourceQuota
@@ -43,6 +45,17 @@ spec:
 apiVersion: v1
 kind: ServiceAccount
 metadata:
+  name: ebb-agent
+  namespace: "ebb-system"
+  labels:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+    app.kubernetes.io/version: "dev"
+    app.kubernetes.io/component: agent
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
   name: ebb-scheduler
   namespace: "ebb-system"
   labels:
@@ -75,6 +88,12 @@ data:
           scoringStrategy:
             type: LeastAllocated
         name: QoSAwareNodeResourcesFit
+      - args:
+          allowUnreportedNodes: true
+          resourcePluginPolicy: native
+          scoringStrategy:
+            type: LeastAllocated
+        name: NodeResourceTopology
       plugins:
         multiPoint:
           disabled:
@@ -83,6 +102,7 @@ data:
           - name: QoSAwareNodeResourcesFit
           - name: QoSAwareNodeResourcesBalancedAllocation
           - name: QoSAwarePreemption
+          - name: NodeResourceTopology
         score:
           disabled:
           - name: NodeResourcesFit
@@ -91,6 +111,38 @@ data:
   # For kubectl ebb, which must read QoS levels as the scheduler does.
   qos-flags.yaml: |
     []
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ebb-agent
+  labels:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+    app.kubernetes.io/version: "dev"
+    app.kubernetes.io/component: agent
+rules:
+- apiGroups: [""]
+  resources: [nodes, pods]
+  verbs: [list, watch]
+- apiGroups: [node.katalyst.kubewharf.io]
+  resources: [customnoderesources]
+  verbs: [get, list, watch, create, patch]
+- apiGroups: [node.katalyst.kubewharf.io]
+  resources: [customnoderesources/status]
+  verbs: [patch]
+- apiGroups: [workload.katalyst.kubewharf.io]
+  resources: [serviceprofiledescriptors]
+  verbs: [get]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create, patch]
+- apiGroups: [""]
+  resources: [pods/eviction]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -123,6 +175,19 @@ rules:
 - apiGroups: [storage.k8s.io]
   resources: [volumeattachments]
   verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: ebb-agent
+  labels:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+    app.kubernetes.io/version: "dev"
+    app.kubernetes.io/component: agent
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "ebb-agent"}
+subjects:
+- {kind: ServiceAccount, name: ebb-agent, namespace: "ebb-system"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -211,6 +276,105 @@ subjects:
 - {kind: ServiceAccount, name: ebb-scheduler, namespace: "ebb-system"}
 ---
 apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: ebb-agent
+  namespace: "ebb-system"
+  labels:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+    app.kubernetes.io/version: "dev"
+    app.kubernetes.io/component: agent
+spec:
+  updateStrategy:
+    rollingUpdate: {maxUnavailable: 10%} # An offer and its taints outlast a restart.
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: ebb
+      app.kubernetes.io/instance: "ebb"
+      app.kubernetes.io/component: agent
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: agent
+        app.kubernetes.io/instance: ebb
+        app.kubernetes.io/name: ebb
+        app.kubernetes.io/version: dev
+    spec:
+      serviceAccountName: ebb-agent
+      nodeSelector:
+        kubernetes.io/os: linux
+      priorityClassName: system-node-critical
+      tolerations:
+      - operator: Exists
+      securityContext:
+        # Root owns the cgroup files and the sockets. No capability is needed.
+        runAsUser: 0
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+      - name: agent
+        image: "localhost/ebb:dev"
+        imagePullPolicy: IfNotPresent
+        command: [ebb-agent]
+        args:
+        - --node-name=$(NODE_NAME)
+        - --dry-run=false
+        - --cgroup-root=/host/cgroup
+        - --pod-resources-socket=/host/pod-resources/kubelet.sock
+        - --kubelet-config=/host/kubelet-config.yaml
+        - --enforce-reclaimed-limits=true
+        - --reclaim-cpu-threshold-percent=60
+        - --reclaim-memory-threshold-percent=65
+        - --node-warm-up=10m
+        - --eviction-plugins=*
+        - --eviction-suppression-enable=true
+        - --eviction-reclaimed-resources-threshold=resource.katalyst.kubewharf.io/reclaimed_memory=1.5
+        - --eviction-reclaimed-resources-grace-period=60
+        - --reclaimed-eviction-memory-grace-period=1
+        - --eviction-cpu-grace-period=0
+        - --pod-killer=eviction-api-killer
+        - --plugin-registration-dir=/host/plugin-socks
+        - --strict-authentication=false
+        - --v=0
+        env:
+        - name: NODE_NAME
+          valueFrom:
+            fieldRef:
+              fieldPath: spec.nodeName
+        resources:
+          requests:
+            cpu: 20m
+            memory: 64Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
+        terminationMessagePolicy: FallbackToLogsOnError
+        ports:
+        - {name: http, containerPort: 9460}
+        livenessProbe:
+          httpGet: {path: /livez, port: http}
+          timeoutSeconds: 10
+          failureThreshold: 6
+        readinessProbe:
+          httpGet: {path: /healthz, port: http}
+          timeoutSeconds: 5
+        volumeMounts:
+        - {name: cgroup, mountPath: /host/cgroup, readOnly: false}
+        - {name: pod-resources, mountPath: /host/pod-resources, readOnly: true}
+        - {name: kubelet-config, mountPath: /host/kubelet-config.yaml, readOnly: true}
+        - {name: plugin-socks, mountPath: /host/plugin-socks, readOnly: true}
+      volumes:
+      - name: cgroup
+        hostPath: {path: "/sys/fs/cgroup", type: Directory}
+      - name: pod-resources
+        hostPath: {path: "/var/lib/kubelet/pod-resources", type: DirectoryOrCreate}
+      - name: kubelet-config
+        hostPath: {path: "/var/lib/kubelet/config.yaml", type: FileOrCreate}
+      - name: plugin-socks
+        hostPath: {path: "/var/lib/katalyst/plugin-socks", type: DirectoryOrCreate}
+---
+apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: ebb-scheduler
@@ -235,7 +399,7 @@ spec:
         app.kubernetes.io/name: ebb
         app.kubernetes.io/version: dev
       annotations:
-        checksum/config: bb9f2bb716135e95e1741d8a54b75ab9e1674c77bbbf54bd2318202d0b4a8657
+        checksum/config: 17d6b19e2cf7657e9220ac7b0e4ec1eea8a841f030d863336e2da6937f811565
     spec:
       serviceAccountName: ebb-scheduler
       nodeSelector:

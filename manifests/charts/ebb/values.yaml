@@ -44,7 +44,8 @@ scheduler:
   strategy: spread
   numa:
     # none, native (the kubelet's Topology Manager) or dynamic (Katalyst's agent).
-    policy: none
+    # auto is native with ebb's agent, and none without.
+    policy: auto
     # For native: a node without a CustomNodeResource takes any pod.
     allowUnreportedNodes: true
   # Keep pinned CPUs from being oversold on overcommitted nodes.
@@ -75,5 +76,63 @@ scheduler:
   tolerations: []
   affinity: {}
   topologySpreadConstraints: [] # A Deployment with none spreads over nodes.
+  podAnnotations: {}
+  podLabels: {}
+
+# Lends each node's idle capacity, and takes it back. Its namespace must allow hostPath volumes.
+agent:
+  # Turn it off where Katalyst's agent runs.
+  enabled: true
+  # Publish what each node would lend. Lend, limit and evict nothing.
+  dryRun: false
+
+  lending:
+    # A node lends until this share of its allocatable is in use.
+    cpuPercent: 60
+    memoryPercent: 65
+    # A new or uncordoned node lends nothing for this long.
+    warmUp: 10m
+  # Write reclaimed pods' limits to their cgroups. The kubelet sets none.
+  enforceLimits: true
+
+  eviction:
+    # Built-in plugins: a name turns one on, -name off, and * all others on.
+    plugins: ["*"]
+    # Move reclaimed pods on when they get too little of the CPU they borrowed.
+    cpuSuppression: true
+    # Evict when reclaimed pods request this many times the memory that is idle.
+    reclaimedMemoryThreshold: 1.5
+    # The longest grace period of a reclaimed pod, by cause. 0 leaves it its own.
+    graceSeconds: {capacity: 60, memory: 1, cpu: 0}
+    # deletion-api-killer ignores PodDisruptionBudgets.
+    podKiller: eviction-api-killer
+    outOfTreePlugins:
+      # Without them, the agent needs neither their folder nor the right to patch Nodes.
+      enabled: true
+      dir: /var/lib/katalyst/plugin-socks
+      strictAuthentication: false
+
+  # Paths on the node. The kubelet's are needed for NUMA zones, and may be "".
+  cgroupRoot: /sys/fs/cgroup
+  kubelet:
+    podResourcesDir: /var/lib/kubelet/pod-resources
+    configFile: /var/lib/kubelet/config.yaml
+  # Where SELinux is enforcing, a type that may use those paths, such as spc_t.
+  seLinuxOptions: {}
+
+  image: {}
+  logLevel: 0
+  extraArgs: []
+  env: []
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
+  priorityClassName: system-node-critical
+  nodeSelector:
+    kubernetes.io/os: linux
+  # It is needed most on a node under pressure.
+  tolerations:
+  - operator: Exists
+  affinity: {}
+  topologySpreadConstraints: []
   podAnnotations: {}
   podLabels: {}

@@ -49,7 +49,8 @@ profiles:
 
 {{- define "ebb.scheduler.profile" -}}
 {{- with .profile }}
-{{- $numa := .numa.policy | default "none" }}
+{{- $numa := .numa.policy | default "auto" }}
+{{- if eq $numa "auto" }}{{ $numa = ternary "native" "none" (eq $.root.Values.agent.enabled true) }}{{ end }}
 {{- $strategy := get (dict "spread" "LeastAllocated" "binpack" "MostAllocated") .strategy }}
 schedulerName: {{ quote .name }}
 plugins:

@@ -1,0 +1,50 @@
+{{- define "ebb.agent.rules" -}}
+{{- with .Values.agent }}
+- apiGroups: [""]
+  resources: [nodes, pods]
+  verbs: [list, watch]
+- apiGroups: [node.katalyst.kubewharf.io]
+  resources: [customnoderesources]
+  verbs: [get, list, watch, create, patch]
+- apiGroups: [node.katalyst.kubewharf.io]
+  resources: [customnoderesources/status]
+  verbs: [patch]
+- apiGroups: [workload.katalyst.kubewharf.io]
+  resources: [serviceprofiledescriptors]
+  verbs: [get]
+{{- if not .dryRun }}
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create, patch]
+- apiGroups: [""]
+  {{- if eq .eviction.podKiller "deletion-api-killer" }}
+  resources: [pods]
+  verbs: [delete]
+  {{- else }}
+  resources: [pods/eviction]
+  verbs: [create]
+  {{- end }}
+{{- /* Only out-of-tree plugins taint the Node. */}}
+{{- if .eviction.outOfTreePlugins.enabled }}
+- apiGroups: [""]
+  resources: [nodes]
+  verbs: [patch]
+{{- end }}
+{{- end }}
+{{- if and .eviction.outOfTreePlugins.enabled .eviction.outOfTreePlugins.strictAuthentication }}
+- apiGroups: [authentication.k8s.io]
+  resources: [tokenreviews]
+  verbs: [create]
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- if .Values.agent.enabled }}
+{{- $c := dict "root" $ "name" "agent" }}
+{{ include "ebb.serviceAccount" $c }}
+---
+{{ include "ebb.role" (merge (dict "rules" (include "ebb.agent.rules" .)) $c) }}
+{{- end }}
