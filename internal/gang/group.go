@@ -8,7 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
@@ -40,8 +40,8 @@ func Parse(object *unstructured.Unstructured) *Group {
 
 func (g *Group) decode(object *unstructured.Unstructured) error {
 	spec := field.NewPath("spec")
-	// Quantities are vetted first, as the converter would try to expand any exponent.
-	raw, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "minResources") // The converter reports a spec that is no map.
+	// Quantities are vetted first, as decoding would try to expand any exponent.
+	raw, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "minResources") // Decoding reports a spec that is no map.
 	resources, err := quantity.ParseList(raw, spec.Child("minResources"))
 	if err != nil {
 		return err
@@ -51,12 +51,16 @@ func (g *Group) decode(object *unstructured.Unstructured) error {
 			return field.Invalid(spec.Child("minResources").Key(string(name)), q.String(), "must not be negative")
 		}
 	}
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &g.PodGroup); err != nil {
+	// JSON, unlike the converter, names the field at fault and lets no number wrap.
+	text, err := object.MarshalJSON()
+	if err == nil {
+		err = json.Unmarshal(text, &g.PodGroup)
+	}
+	if err != nil {
 		return fmt.Errorf("decode: %w", err)
 	}
-	// The converter wraps what does not fit an int32.
-	if n, _, _ := unstructured.NestedInt64(object.Object, "spec", "minMember"); n < 0 || n != int64(g.Spec.MinMember) {
-		return field.Invalid(spec.Child("minMember"), n, "must be from 1 to 2147483647")
+	if g.Spec.MinMember < 0 {
+		return field.Invalid(spec.Child("minMember"), g.Spec.MinMember, "must be at least 1")
 	}
 	return nil
 }

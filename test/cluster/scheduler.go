@@ -7,7 +7,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"os"
@@ -113,22 +112,9 @@ func (c *Cluster) writeConfig(text, kubeconfig string) (string, error) {
 // Get returns the body of one of the scheduler's endpoints, such as /metrics.
 // A status other than 200 is an error.
 func (s *Scheduler) Get(ctx context.Context, path string) (string, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.url+path, nil)
-	if err != nil {
-		return "", err
-	}
 	// Probes come without a token, and work while the API server cannot check one.
-	if !slices.Contains([]string{"/healthz", "/livez", "/readyz"}, path) {
-		request.Header.Set("Authorization", "Bearer "+s.token)
+	if slices.Contains([]string{"/healthz", "/livez", "/readyz"}, path) {
+		return get(ctx, s.client, s.url+path, "")
 	}
-	response, err := s.client.Do(request)
-	if err != nil {
-		return "", err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("GET %s: %s: %s", path, response.Status, body)
-	}
-	return string(body), err
+	return get(ctx, s.client, s.url+path, s.token)
 }
