@@ -1,0 +1,30 @@
+// Command ebb-controller keeps PodGroups' status and ServiceProfileDescriptors' baselines current.
+package main
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+	"k8s.io/component-base/cli"
+	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
+
+	"github.com/ebb-scheduler/ebb/internal/controller"
+	"github.com/ebb-scheduler/ebb/internal/version"
+)
+
+func main() {
+	var options controller.Options
+	command := &cobra.Command{
+		Use: "ebb-controller",
+		Long: `ebb-controller writes the status of PodGroups, and publishes which pods of a
+ServiceProfileDescriptor's workload are its baseline. Each of the two jobs starts
+when its CRD is installed. Never run it beside the controller of scheduler-plugins
+or Katalyst's SPD controller, which write the same fields.`,
+		Version:      version.Ebb(),
+		Args:         cobra.NoArgs,
+		RunE:         func(*cobra.Command, []string) error { return controller.Run(signals.SetupSignalHandler(), &options) },
+		SilenceUsage: true,
+	}
+	options.AddFlags(command.Flags())
+	os.Exit(cli.Run(command))
+}

@@ -1,0 +1,179 @@
+package controller
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/kubewharf/katalyst-api/pkg/consts"
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/ebb-scheduler/ebb/internal/baseline"
+	"github.com/ebb-scheduler/ebb/internal/crdwatch"
+	"github.com/ebb-scheduler/ebb/internal/gang"
+)
+
+// loadingPoll is how soon a namespace is tried again while a cache fills.
+const loadingPoll = 500 * time.Millisecond
+
+var podResource = v1.SchemeGroupVersion.WithResource("pods")
+
+// baselines reconciles a namespace at a time, since which SPD a pod names depends on all of them.
+type baselines struct {
+	pods       client.Client
+	spds       cache.SharedIndexInformer
+	crdMissing atomic.Bool
+	workloads  *workloads
+	api        dynamic.Interface
+	faults     faults
+	resync     time.Duration
+}
+
+func addBaselines(mgr manager.Manager, custom dynamic.Interface, allowed []schema.GroupVersionResource, resync time.Duration) error {
+	r := &baselines{pods: mgr.GetClient(), api: custom, faults: newFaults(mgr.GetEventRecorder("ebb-controller")), resync: resync}
+	r.spds = crdwatch.NewInformer(custom, spdResource, func(installed bool) { r.crdMissing.Store(!installed) })
+	c, err := newController("baseline", mgr, r)
+	if err != nil {
+		return err
+	}
+	r.workloads = &workloads{
+		client: custom, mapper: mgr.GetRESTMapper(), allowed: allowed, informers: map[schema.GroupVersionResource]cache.SharedIndexInformer{},
+		watch: func(informer cache.SharedIndexInformer) error {
+			return c.Watch(changes(informer, func(name cache.ObjectName) (types.NamespacedName, bool) {
+				return namespaceKey(name.Namespace), len(r.descriptors(name.Namespace)) > 0
+			}))
+		},
+	}
+	return errors.Join(
+		r.spds.SetTransform(crdwatch.Parsing(parseDescriptor)),
+		r.spds.AddIndexers(cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc}),
+		c.Watch(changes(r.spds, func(name cache.ObjectName) (types.NamespacedName, bool) { return namespaceKey(name.Namespace), true })),
+		c.Watch(podChanges(mgr, func(pod *v1.Pod) (types.NamespacedName, bool) {
+			return namespaceKey(pod.Namespace), baseline.SPDName(pod) != "" || len(r.descriptors(pod.Namespace)) > 0
+		})),
+	)
+}
+
+func namespaceKey(namespace string) types.NamespacedName {
+	return types.NamespacedName{Name: namespace}
+}
+
+func (r *baselines) descriptors(namespace string) []*descriptor {
+	objects, _ := r.spds.GetIndexer().ByIndex(cache.NamespaceIndex, namespace) // The index exists.
+	spds := make([]*descriptor, len(objects))
+	for i, object := range objects {
+		spds[i] = object.(*descriptor)
+	}
+	return spds
+}
+
+func (r *baselines) Reconcile(ctx context.Context, request reconcile.Request) (result reconcile.Result, _ error) {
+	switch {
+	case !r.spds.HasSynced():
+		return reconcile.Result{RequeueAfter: loadingPoll}, nil
+	case r.crdMissing.Load():
+		return result, nil
+	}
+	pods, err := listPods(ctx, r.pods, client.InNamespace(request.Name))
+	if err != nil {
+		return result, fmt.Errorf("list pods: %w", err)
+	}
+	pods = slices.DeleteFunc(pods, func(pod *v1.Pod) bool { return !gang.Live(pod) })
+	spds := r.descriptors(request.Name)
+	// A pod names the oldest SPD that matches it.
+	slices.SortFunc(spds, func(a, b *descriptor) int { return baseline.SentinelAt(a).Compare(baseline.SentinelAt(b)) })
+	if len(spds) > 0 {
+		result.RequeueAfter = r.resync
+	}
+
+	var errs []error
+	index, names, undecided := baseline.NewPodIndex(pods), map[types.UID]string{}, sets.New[string]()
+	for _, spd := range spds {
+		matching, err := r.match(spd, index)
+		if errors.Is(err, errLoading) {
+			result.RequeueAfter = min(r.resync, loadingPoll)
+		} else if err != nil {
+			errs = append(errs, fmt.Errorf("find the workload of SPD %s: %w", spd.Name, err))
+		}
+		if err != nil {
+			undecided.Insert(spd.Name)
+			continue
+		}
+		for _, pod := range matching {
+			if names[pod.UID] == "" {
+				names[pod.UID] = spd.Name
+			}
+		}
+		errs = append(errs, r.annotate(ctx, spdResource, spd, spd.Sentinels(matching)))
+	}
+	for _, pod := range pods {
+		if name := baseline.SPDName(pod); name != names[pod.UID] && !undecided.Has(name) {
+			errs = append(errs, r.annotate(ctx, podResource, pod, map[string]string{consts.PodAnnotationSPDNameKey: names[pod.UID]}))
+		}
+	}
+	if errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil }); len(errs) > 0 {
+		return reconcile.Result{}, fmt.Errorf("%d failed, the first with: %w", len(errs), errs[0])
+	}
+	return result, nil
+}
+
+// match returns an SPD's pods. One with a bad target has none, and gets an event.
+func (r *baselines) match(spd *descriptor, pods *baseline.PodIndex) ([]*v1.Pod, error) {
+	selector, err := r.workloads.selector(spd)
+	if _, bad := errors.AsType[invalidTarget](err); bad {
+		r.faults.report(spd, err)
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	r.faults.clear(spd)
+	return pods.Select(selector), nil
+}
+
+// annotate patches those of the annotations that differ. An empty value removes one.
+func (r *baselines) annotate(ctx context.Context, resource schema.GroupVersionResource, object metav1.Object, wanted map[string]string) error {
+	var patch struct {
+		Metadata struct {
+			// The name may since have passed to another object.
+			UID         types.UID          `json:"uid"`
+			Annotations map[string]*string `json:"annotations"`
+		} `json:"metadata"`
+	}
+	patch.Metadata.UID, patch.Metadata.Annotations = object.GetUID(), map[string]*string{}
+	for key, value := range wanted {
+		switch current, present := object.GetAnnotations()[key]; {
+		case value == "" && present:
+			patch.Metadata.Annotations[key] = nil
+		case value != current:
+			patch.Metadata.Annotations[key] = &value
+		}
+	}
+	if len(patch.Metadata.Annotations) == 0 {
+		return nil
+	}
+	body, err := json.Marshal(patch)
+	if err == nil {
+		writesTotal.WithLabelValues(resource.Resource).Inc()
+		_, err = r.api.Resource(resource).Namespace(object.GetNamespace()).Patch(ctx, object.GetName(), types.MergePatchType, body, metav1.PatchOptions{})
+	}
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("annotate %s %s: %w", resource.Resource, object.GetName(), err)
+	}
+	klog.FromContext(ctx).V(2).Info("Annotated object", "resource", resource.Resource, "object", klog.KObj(object), "annotations", wanted)
+	return nil
+}
