@@ -27,6 +27,24 @@ spec:
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
+  name: ebb-controller
+  namespace: "ebb-system"
+  labels:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+    app.kubernetes.io/version: "dev"
+    app.kubernetes.io/component: controller
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: ebb
+      app.kubernetes.io/instance: "ebb"
+      app.kubernetes.io/component: controller
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
   name: ebb-scheduler
   namespace: "ebb-system"
   labels:
@@ -52,6 +70,17 @@ metadata:
     app.kubernetes.io/instance: "ebb"
     app.kubernetes.io/version: "dev"
     app.kubernetes.io/component: agent
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: ebb-controller
+  namespace: "ebb-system"
+  labels:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+    app.kubernetes.io/version: "dev"
+    app.kubernetes.io/component: controller
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -98,10 +127,13 @@ data:
         multiPoint:
           disabled:
           - name: DefaultPreemption
+          - name: PrioritySort
           enabled:
           - name: QoSAwareNodeResourcesFit
           - name: QoSAwareNodeResourcesBalancedAllocation
           - name: QoSAwarePreemption
+          - name: Coscheduling
+          - name: PodLauncher
           - name: NodeResourceTopology
         score:
           disabled:
@@ -143,6 +175,47 @@ rules:
 - apiGroups: [""]
   resources: [nodes]
   verbs: [patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ebb-controller
+  labels:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+    app.kubernetes.io/version: "dev"
+    app.kubernetes.io/component: controller
+rules:
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, watch, patch]
+- apiGroups: [scheduling.x-k8s.io]
+  resources: [podgroups]
+  verbs: [list, watch]
+- apiGroups: [scheduling.x-k8s.io]
+  resources: [podgroups/status]
+  verbs: [patch]
+- apiGroups: [workload.katalyst.kubewharf.io]
+  resources: [serviceprofiledescriptors]
+  verbs: [list, watch, patch]
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create, patch]
+- apiGroups: ["apps"]
+  resources: ["deployments"]
+  verbs: [list, watch]
+- apiGroups: ["apps"]
+  resources: ["statefulsets"]
+  verbs: [list, watch]
+- apiGroups: ["apps"]
+  resources: ["replicasets"]
+  verbs: [list, watch]
+- apiGroups: ["apps"]
+  resources: ["daemonsets"]
+  verbs: [list, watch]
+- apiGroups: ["batch"]
+  resources: ["jobs"]
+  verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -192,6 +265,19 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
+  name: ebb-controller
+  labels:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+    app.kubernetes.io/version: "dev"
+    app.kubernetes.io/component: controller
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "ebb-controller"}
+subjects:
+- {kind: ServiceAccount, name: ebb-controller, namespace: "ebb-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
   name: ebb-scheduler-base
   labels:
     app.kubernetes.io/name: ebb
@@ -231,6 +317,29 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
+  name: ebb-controller-lease
+  namespace: "ebb-system"
+  labels:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+    app.kubernetes.io/version: "dev"
+    app.kubernetes.io/component: controller
+rules:
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: ["ebb-controller"]
+  verbs: [get, update]
+# A new leader says so in an event.
+- apiGroups: ["", events.k8s.io]
+  resources: [events]
+  verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
   name: ebb-scheduler-lease
   namespace: "ebb-system"
   labels:
@@ -246,6 +355,20 @@ rules:
   resources: [leases]
   resourceNames: ["ebb-scheduler"]
   verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: ebb-controller-lease
+  namespace: "ebb-system"
+  labels:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+    app.kubernetes.io/version: "dev"
+    app.kubernetes.io/component: controller
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "ebb-controller-lease"}
+subjects:
+- {kind: ServiceAccount, name: ebb-controller, namespace: "ebb-system"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -377,6 +500,84 @@ spec:
 apiVersion: apps/v1
 kind: Deployment
 metadata:
+  name: ebb-controller
+  namespace: "ebb-system"
+  labels:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+    app.kubernetes.io/version: "dev"
+    app.kubernetes.io/component: controller
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: ebb
+      app.kubernetes.io/instance: "ebb"
+      app.kubernetes.io/component: controller
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: controller
+        app.kubernetes.io/instance: ebb
+        app.kubernetes.io/name: ebb
+        app.kubernetes.io/version: dev
+    spec:
+      serviceAccountName: ebb-controller
+      nodeSelector:
+        kubernetes.io/os: linux
+      priorityClassName: system-cluster-critical
+      topologySpreadConstraints:
+      - topologyKey: kubernetes.io/hostname
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        labelSelector:
+          matchLabels:
+            app.kubernetes.io/name: ebb
+            app.kubernetes.io/instance: "ebb"
+            app.kubernetes.io/component: controller
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+      - name: controller
+        image: "localhost/ebb:dev"
+        imagePullPolicy: IfNotPresent
+        command: [ebb-controller]
+        args:
+        - --leader-elect-resource-name=ebb-controller
+        - --leader-elect-resource-namespace=ebb-system
+        - --pod-groups=true
+        - --baselines=true
+        - --spd-workload-resources=deployments.v1.apps,statefulsets.v1.apps,replicasets.v1.apps,daemonsets.v1.apps,jobs.v1.batch
+        - --v=0
+        resources:
+          requests:
+            cpu: 20m
+            memory: 64Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
+        terminationMessagePolicy: FallbackToLogsOnError
+        ports:
+        - {name: http, containerPort: 8080}
+        - {name: probes, containerPort: 8081}
+        startupProbe:
+          httpGet: {path: /healthz, port: probes}
+          periodSeconds: 2
+          failureThreshold: 60
+        livenessProbe:
+          httpGet: {path: /healthz, port: probes}
+          timeoutSeconds: 10
+          failureThreshold: 6
+        readinessProbe:
+          httpGet: {path: /readyz, port: probes}
+          periodSeconds: 5
+          timeoutSeconds: 5
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
   name: ebb-scheduler
   namespace: "ebb-system"
   labels:
@@ -399,7 +600,7 @@ spec:
         app.kubernetes.io/name: ebb
         app.kubernetes.io/version: dev
       annotations:
-        checksum/config: 17d6b19e2cf7657e9220ac7b0e4ec1eea8a841f030d863336e2da6937f811565
+        checksum/config: 6fe80eb979f27dba08f2caa066806667afa37c7ef1cbab645e691aa9a82b2464
     spec:
       serviceAccountName: ebb-scheduler
       nodeSelector:

@@ -136,3 +136,30 @@ agent:
   topologySpreadConstraints: []
   podAnnotations: {}
   podLabels: {}
+
+# Writes the status of PodGroups, and publishes the baselines of ServiceProfileDescriptors.
+controller:
+  enabled: true
+  # Turn it off where scheduler-plugins' controller runs.
+  podGroups: true
+  # Turn it off where Katalyst's SPD controller runs.
+  baselines: true
+  # What a ServiceProfileDescriptor may target, as resource.version.group. The controller may read these.
+  workloadResources: [deployments.v1.apps, statefulsets.v1.apps, replicasets.v1.apps, daemonsets.v1.apps, jobs.v1.batch]
+
+  replicas: 2
+
+  image: {}
+  logLevel: 0
+  extraArgs: []
+  env: []
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
+  priorityClassName: system-cluster-critical
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations: []
+  affinity: {}
+  topologySpreadConstraints: []
+  podAnnotations: {}
+  podLabels: {}

@@ -99,7 +99,7 @@ securityContext:
 
 {{/*
 A container's name, image, command line, environment, resources and confinement.
-The component also gives its "program", and may give lists of "args" and "env".
+The component also gives its "program", and may give lists of "args" and "env", and "ignoresQoS".
 */}}
 {{- define "ebb.container" -}}
 {{- $values := index .root.Values .name -}}
@@ -110,7 +110,7 @@ imagePullPolicy: {{ . }}
 {{- end }}
 command: [{{ .program }}]
 args:
-{{- $common := append (include "ebb.qosFlags" .root | fromYamlArray) (printf "--v=%d" (int $values.logLevel)) }}
+{{- $common := append (ternary (include "ebb.qosFlags" .root | fromYamlArray) list (empty .ignoresQoS)) (printf "--v=%d" (int $values.logLevel)) }}
 {{ concat (.args | default list) $common ($values.extraArgs | default list) | toYaml }}
 {{- with concat (.env | default list) ($values.env | default list) }}
 env:

@@ -59,6 +59,8 @@ plugins:
     - name: QoSAwareNodeResourcesFit
     - name: QoSAwareNodeResourcesBalancedAllocation
     - name: QoSAwarePreemption
+    - name: Coscheduling
+    - name: PodLauncher
     {{- if ne $numa "none" }}
     - name: NodeResourceTopology
     {{- end }}
@@ -67,6 +69,7 @@ plugins:
     {{- end }}
     disabled:
     - name: DefaultPreemption
+    - name: PrioritySort
   score:
     disabled:
     - name: NodeResourcesFit

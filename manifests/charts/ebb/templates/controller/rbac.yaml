@@ -1,0 +1,44 @@
+{{- define "ebb.controller.rules" -}}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, watch{{ if .baselines }}, patch{{ end }}]
+{{- if .podGroups }}
+- apiGroups: [scheduling.x-k8s.io]
+  resources: [podgroups]
+  verbs: [list, watch]
+- apiGroups: [scheduling.x-k8s.io]
+  resources: [podgroups/status]
+  verbs: [patch]
+{{- end }}
+{{- if .baselines }}
+- apiGroups: [workload.katalyst.kubewharf.io]
+  resources: [serviceprofiledescriptors]
+  verbs: [list, watch, patch]
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create, patch]
+{{- range .workloadResources }}
+{{- $parts := splitn "." 3 . }}
+- apiGroups: [{{ quote $parts._2 }}]
+  resources: [{{ quote $parts._0 }}]
+  verbs: [list, watch]
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "ebb.controller.leaseRules" -}}
+{{ include "ebb.leaseRules" (include "ebb.name" .) }}
+# A new leader says so in an event.
+- apiGroups: ["", events.k8s.io]
+  resources: [events]
+  verbs: [create, patch]
+{{- end }}
+
+{{- if .Values.controller.enabled }}
+{{- $c := dict "root" $ "name" "controller" }}
+{{ include "ebb.serviceAccount" $c }}
+---
+{{ include "ebb.role" (merge (dict "rules" (include "ebb.controller.rules" .Values.controller)) $c) }}
+---
+{{ include "ebb.role" (merge (dict "suffix" "lease" "namespace" .Release.Namespace "rules" (include "ebb.controller.leaseRules" $c)) $c) }}
+{{- end }}
