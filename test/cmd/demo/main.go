@@ -49,6 +49,7 @@ func play(ctx context.Context, stage demo.Stage, trace string, lendPercent int64
 	scenes := []func(context.Context) error{
 		func(ctx context.Context) error { return stage.Colocation(ctx, workload.Small(), lendPercent) },
 		stage.Preemption,
+		stage.Gangs,
 	}
 	for i, scene := range scenes {
 		if i > 0 {
