@@ -135,9 +135,11 @@ scheduler:
 	chart.CheckNothingForbidden(e, scheduler)
 }
 
+const katalystNamespace = "apiVersion: v1\nkind: Namespace\nmetadata: {name: katalyst-system}"
+
 func TestOwnConfigKeepsItsLease(t *testing.T) {
 	e := testenv.New(t)
-	e.Must(e.Apply(e.Ctx, "apiVersion: v1\nkind: Namespace\nmetadata: {name: katalyst-system}"))
+	e.Must(e.Apply(e.Ctx, katalystNamespace))
 	e.SchedulerName = "katalyst-scheduler"
 	scheduler := chart.Install(e, `
 scheduler:
@@ -158,5 +160,16 @@ func TestPlainManifests(t *testing.T) {
 	e.Must(e.Apply(e.Ctx, e.File("manifests/plain/ebb.yaml")))
 	scheduler := e.SchedulerWith(chart.FindComponent(e, "scheduler").SchedulerOptions())
 	smoke.BindsReclaimedPod(e)
+	chart.CheckNothingForbidden(e, scheduler)
+}
+
+func TestKatalystsConfigFile(t *testing.T) {
+	path := testenv.SampleData(t, "configs/katalyst-chart-colocation.yaml")
+	e := testenv.New(t)
+	e.Must(e.Apply(e.Ctx, katalystNamespace))
+	e.SchedulerName = "katalyst-scheduler"
+	scheduler := chart.Install(e, "agent: {enabled: false}", "--set-file=scheduler.config="+path).Scheduler()
+	smoke.BindsReclaimedPod(e)
+	e.Must(e.Client.CoordinationV1().Leases("katalyst-system").Delete(e.Ctx, "katalyst-scheduler", metav1.DeleteOptions{}))
 	chart.CheckNothingForbidden(e, scheduler)
 }
