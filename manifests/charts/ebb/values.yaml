@@ -59,7 +59,7 @@ scheduler:
 
   # A whole KubeSchedulerConfiguration, in place of all the above. It may be a
   # map, or text: --set-file scheduler.config=FILE.
-  config: ""
+  config: null
 
   replicas: 2
 

@@ -45,7 +45,7 @@ scheduler:
 		`scheduler: {config: {profiles: []}}`:                                         {"scheduler.config must have kind"},
 		`scheduler: {config: config.yaml}`:                                            {"scheduler.config is not a YAML map", "--set-file"},
 		`scheduler: {config: "a: 1\n---\nb: 2"}`:                                      {"scheduler.config", "one YAML document, not 2"},
-		`scheduler: {config: "# nothing"}`:                                            {"scheduler.config", "one YAML document, not 0"},
+		`scheduler: {config: ""}`:                                                     {"scheduler.config", "one YAML document, not 0"},
 		`scheduler: {config: {` + header + `, leaderElection: {leaderElect: false}}}`: {"leaderElect", "scheduler.replicas"},
 	} {
 		_, err := chart.Render(t, values)

@@ -1,6 +1,6 @@
 {{/* The KubeSchedulerConfiguration: the user's or the chart's, with a lease of its own unless it names one. */}}
 {{- define "ebb.scheduler.config" -}}
-{{- $config := include (ternary "ebb.scheduler.chartConfig" "ebb.scheduler.userConfig" (empty .Values.scheduler.config)) . | fromYaml }}
+{{- $config := include (ternary "ebb.scheduler.chartConfig" "ebb.scheduler.userConfig" (kindIs "invalid" .Values.scheduler.config)) . | fromYaml }}
 {{- $election := $config.leaderElection | default dict }}
 {{- $_ := merge $election (dict "resourceName" (include "ebb.name" (dict "root" . "name" "scheduler")) "resourceNamespace" .Release.Namespace) }}
 {{- if eq (toString $election.leaderElect) "false" }}
