@@ -241,8 +241,11 @@ func (s *scene) wantPreempts(p *v1.Pod, victims string) {
 	s.T.Helper()
 	node := s.waitNominated(p).Status.NominatedNodeName
 	s.wantTerminating(victims)
+	// A group's members elsewhere stay, or the pod might rightly take their node.
 	for _, victim := range s.terminating() {
-		s.DeletePod(victim)
+		if victim.Spec.NodeName == node {
+			s.DeletePod(victim)
+		}
 	}
 	if bound := s.WaitBound(p); bound != node {
 		s.T.Errorf("pod %s was nominated to %s but bound to %s", p.Name, node, bound)
