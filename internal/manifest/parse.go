@@ -15,16 +15,12 @@ import (
 )
 
 func parse(file string, text []byte) ([]Object, error) {
-	documents, ok := jsonDocuments(text)
-	if !ok {
-		var err error
-		if documents, err = yamlDocuments(text); err != nil {
-			return nil, Object{Origin: Origin{File: file, Document: len(documents) + 1}}.Wrap(err)
-		}
+	documents, err := split(text)
+	if err != nil {
+		return nil, Object{Origin: Origin{File: file, Document: len(documents) + 1}}.Wrap(err)
 	}
 	var objects []Object
 	for i, document := range documents {
-		var err error
 		objects, err = appendObjects(objects, Object{Origin: Origin{File: file, Document: i + 1}, JSON: document})
 		if err != nil {
 			return nil, err
@@ -33,24 +29,30 @@ func parse(file string, text []byte) ([]Object, error) {
 	return objects, nil
 }
 
-// jsonDocuments splits JSON objects that follow one another, as jq prints
-// them. It reports false for any other text.
-func jsonDocuments(text []byte) (documents []json.RawMessage, ok bool) {
+// split returns the documents that are not empty, as JSON. With an error it
+// returns those before the faulty one.
+func split(text []byte) ([]json.RawMessage, error) {
 	if !utilyaml.IsJSONBuffer(text) {
-		return nil, false
+		return yamlDocuments(text)
 	}
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	for {
+	// JSON objects may follow one another, as jq prints them.
+	var documents []json.RawMessage
+	for decoder := json.NewDecoder(bytes.NewReader(text)); ; {
+		rest := text[decoder.InputOffset():]
 		var document json.RawMessage
-		if err := decoder.Decode(&document); err != nil {
-			return documents, errors.Is(err, io.EOF)
+		switch err := decoder.Decode(&document); {
+		case err == nil:
+			documents = append(documents, document)
+		case errors.Is(err, io.EOF):
+			return documents, nil
+		case len(documents) > 1 || len(documents) == 1 && utilyaml.IsJSONBuffer(rest):
+			return documents, err // The YAML parser would drop all but the first.
+		default:
+			return yamlDocuments(text)
 		}
-		documents = append(documents, document)
 	}
 }
 
-// yamlDocuments converts the documents that are not empty. With an error it
-// returns those before the faulty one.
 func yamlDocuments(text []byte) ([]json.RawMessage, error) {
 	var documents []json.RawMessage
 	reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
