@@ -93,19 +93,17 @@ func moveResources(spec *v1.PodSpec, limitRangerNote string) error {
 // apply moves the resource, and reports whether there was an amount to move. A
 // container that states none takes the reclaimed amount of standIn, if not nil.
 func (m move) apply(c, standIn *v1.Container, limitRangerNote string) bool {
-	if _, _, ok := m.stated(c); !ok {
-		request, limit := c.Resources.Requests[m.native], c.Resources.Limits[m.native]
-		if request.Sign() > 0 && m.limitWasDefaulted(c, limitRangerNote) {
-			limit = request // A namespace's default says nothing about this container's needs.
-		}
-		if request.Sign() > 0 || limit.Sign() > 0 {
-			set(c, m.reclaimed, m.amount(request, limit))
-		} else if name, amount, ok := m.stated(standIn); ok {
-			set(c, name, amount)
-		} else {
-			return false
-		}
+	name, amount, ok := m.stated(c)
+	if !ok {
+		name, amount, ok = m.converted(c, limitRangerNote)
 	}
+	if !ok && standIn != nil {
+		name, amount, ok = m.stated(standIn)
+	}
+	if !ok {
+		return false
+	}
+	set(c, name, amount)
 	// Unlike a missing key, 0 passes a quota and is not filled in by a LimitRange.
 	set(c, m.native, resource.MustParse("0"))
 	return true
@@ -113,14 +111,21 @@ func (m move) apply(c, standIn *v1.Container, limitRangerNote string) bool {
 
 // stated returns the reclaimed amount that a container already has.
 func (m move) stated(c *v1.Container) (v1.ResourceName, resource.Quantity, bool) {
-	if c != nil {
-		for _, name := range []v1.ResourceName{m.reclaimed, m.legacy} {
-			if amount := c.Resources.Limits[name]; amount.Sign() > 0 {
-				return name, amount, true
-			}
+	for _, name := range []v1.ResourceName{m.reclaimed, m.legacy} {
+		if amount := c.Resources.Limits[name]; amount.Sign() > 0 {
+			return name, amount, true
 		}
 	}
 	return "", resource.Quantity{}, false
+}
+
+// converted returns the reclaimed amount that a container's native one comes to.
+func (m move) converted(c *v1.Container, limitRangerNote string) (v1.ResourceName, resource.Quantity, bool) {
+	request, limit := c.Resources.Requests[m.native], c.Resources.Limits[m.native]
+	if request.Sign() > 0 && m.limitWasDefaulted(c, limitRangerNote) {
+		limit = request // A namespace's default says nothing about this container's needs.
+	}
+	return m.reclaimed, m.amount(request, limit), request.Sign() > 0 || limit.Sign() > 0
 }
 
 func (m move) limitWasDefaulted(c *v1.Container, limitRangerNote string) bool {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -45,8 +44,12 @@ No cluster is contacted, and no file is changed. The input may be up to 16 MiB.`
 
   # Convert the labelled workloads of a whole application
   kubectl kustomize . | kubectl ebb convert -f - > rendered.yaml`,
-		Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error { return o.run() },
+		RunE: func(_ *cobra.Command, args []string) error {
+			if err := o.validate(args); err != nil {
+				return err
+			}
+			return o.run()
+		},
 	}
 	flags := cmd.Flags()
 	flags.StringSliceVarP(&o.files, "filename", "f", nil, "Files or folders of manifests, or - for standard input.")
@@ -64,8 +67,8 @@ No cluster is contacted, and no file is changed. The input may be up to 16 MiB.`
 	return cmd
 }
 
-func (o *convertOptions) validate() error {
-	if len(o.files) == 0 {
+func (o *convertOptions) validate(args []string) error {
+	if len(o.files) == 0 || len(args) > 0 {
 		return errors.New("name the manifests with -f FILE, or -f - for standard input")
 	}
 	if o.output != "yaml" && o.output != "json" {
@@ -83,15 +86,12 @@ func (o *convertOptions) validate() error {
 }
 
 func (o *convertOptions) run() error {
-	if err := o.validate(); err != nil {
-		return err
-	}
 	objects, err := manifest.Reader{Stdin: o.In, Recursive: o.recursive, MaxBytes: maxConvertBytes}.Read(o.files...)
 	if err != nil {
 		return err
 	}
 	if len(objects) == 0 {
-		return fmt.Errorf("no objects in %s", strings.Join(o.files, ", "))
+		return errors.New("the input has no objects")
 	}
 	converted := make([]unstructured.Unstructured, len(objects))
 	var errs []error
