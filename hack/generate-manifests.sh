@@ -6,6 +6,11 @@ cd "$(dirname "$0")/.."
 chart=manifests/charts/ebb
 notice='# Written by `make generate`. Do not edit.'
 
+render() {
+	bin/tools/helm template ebb "$chart" --namespace ebb-system "$@" |
+		grep -v -e '^# Source: ' -e 'app.kubernetes.io/managed-by: Helm' -e '^$'
+}
+
 rm -rf "$chart/files/crds"
 cp -r manifests/crds "$chart/files/crds"
 
@@ -22,9 +27,24 @@ mkdir -p manifests/plain
 		  labels:
 		    pod-security.kubernetes.io/enforce: privileged # The agent mounts host paths.
 	EOF
-	bin/tools/helm template ebb "$chart" --namespace ebb-system --set crds.install=false |
-		grep -v -e '^# Source: ' -e 'app.kubernetes.io/managed-by: Helm' -e '^$'
+	render --set crds.install=false
 } >manifests/plain/ebb.yaml
+
+{
+	cat <<-EOF
+		$notice
+		# For Kubernetes 1.36 and later: converts pods with the label ebb.sh/reclaimed: "true".
+	EOF
+	render --show-only templates/adoption/convert.yaml --api-versions admissionregistration.k8s.io/v1/MutatingAdmissionPolicy
+} >manifests/plain/convert-policy.yaml
+
+{
+	cat <<-EOF
+		$notice
+		# The class that the reclaimed examples name. The chart and manifests/plain include it.
+	EOF
+	render --show-only templates/adoption/priorityclass.yaml
+} >manifests/examples/priority-class.yaml
 
 {
 	cat <<-EOF

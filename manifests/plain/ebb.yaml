@@ -7,6 +7,19 @@ metadata:
   labels:
     pod-security.kubernetes.io/enforce: privileged # The agent mounts host paths.
 ---
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: "ebb-reclaimed"
+  labels:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+    app.kubernetes.io/version: "dev"
+  annotations:
+    helm.sh/resource-policy: keep
+value: -100
+description: Batch pods on capacity that ebb lends. Any ordinary pod may preempt them.
+---
 apiVersion: v1
 kind: ResourceQuota
 metadata:
@@ -654,3 +667,178 @@ spec:
       volumes:
       - name: config
         configMap: {name: ebb-scheduler}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: ebb-hints
+  labels:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+    app.kubernetes.io/version: "dev"
+    app.kubernetes.io/component: hints
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+    - {apiGroups: [apps], apiVersions: [v1], resources: [deployments, statefulsets, daemonsets], operations: [CREATE, UPDATE]}
+    - {apiGroups: [batch], apiVersions: [v1], resources: [jobs, cronjobs], operations: [CREATE, UPDATE]}
+  matchConditions:
+  - name: uses-ebb
+    expression: |-
+      object.metadata.?labels['ebb.sh/reclaimed'].hasValue() ||
+      [dyn(object).spec.?jobTemplate.orValue(dyn(object)).spec.?template.orValue(dyn(object))].exists(pod,
+        ['ebb.sh/reclaimed', 'katalyst.kubewharf.io/qos_level'].exists(key, pod.?metadata.?labels[key].hasValue()) ||
+        ["katalyst.kubewharf.io/qos_level"].exists(key, pod.?metadata.?annotations[key].hasValue()) ||
+        (pod.spec.containers + pod.spec.?initContainers.orValue([])).exists(c,
+          c.?resources.?limits.orValue({}).exists(name, name.contains('katalyst.kubewharf.io/reclaimed_'))))
+  variables:
+  - name: pod
+    expression: dyn(object).spec.?jobTemplate.orValue(dyn(object)).spec.?template.orValue(dyn(object))
+  - name: containers
+    expression: variables.pod.spec.containers + variables.pod.spec.?initContainers.orValue([])
+  - name: selectors
+    expression: |-
+      [{"key":"katalyst.kubewharf.io/qos_level","level":"reclaimed_cores","value":"reclaimed_cores"},{"key":"katalyst.kubewharf.io/qos_level","level":"shared_cores","value":"shared_cores"},{"key":"katalyst.kubewharf.io/qos_level","level":"dedicated_cores","value":"dedicated_cores"},{"key":"katalyst.kubewharf.io/qos_level","level":"system_cores","value":"system_cores"}]
+  - name: levelSelectors
+    expression: variables.selectors.filter(s, variables.pod.?metadata.?annotations[s.key] == optional.of(s.value))
+  - name: level
+    expression: |-
+      variables.pod.?metadata.?annotations['katalyst.kubewharf.io/qos_level'].orValue('') != '' &&
+        !variables.levelSelectors.exists(s, s.key == 'katalyst.kubewharf.io/qos_level') ? 'invalid' :
+      variables.levelSelectors.size() == 0 ? 'shared_cores' :
+      variables.levelSelectors.exists(s, s.level != variables.levelSelectors[0].level) ? 'conflicting' :
+      variables.levelSelectors[0].level
+  - name: label
+    expression: variables.pod.?metadata.?labels['ebb.sh/reclaimed'].orValue('false')
+  - name: asksForConversion
+    expression: |-
+      variables.label == 'true' && variables.pod.metadata.labels[?'spark-role'].orValue('') != 'driver' &&
+        !variables.pod.metadata.?annotations['kubernetes.io/config.mirror'].hasValue()
+  # Admission will put the level, the scheduler and the requests of such a template right.
+  - name: convertedLater
+    expression: variables.asksForConversion && request.kind.kind != 'Pod'
+  - name: reclaimedNames
+    expression: |-
+      ["resource.katalyst.kubewharf.io/reclaimed_millicpu","katalyst.kubewharf.io/reclaimed_millicpu","resource.katalyst.kubewharf.io/reclaimed_memory","katalyst.kubewharf.io/reclaimed_memory"]
+  - name: usesLent
+    expression: |-
+      variables.containers.exists(c, variables.reclaimedNames.exists(name,
+        quantity(c.?resources.?limits[name].orValue('0')).isGreaterThan(quantity('0'))))
+  - name: native
+    expression: |-
+      variables.containers.filter(c, ['cpu', 'memory'].exists(name,
+        quantity(c.?resources.?requests[name].or(c.?resources.?limits[name]).orValue('0')).isGreaterThan(quantity('0')))).map(c, c.name)
+  validations:
+  - expression: variables.convertedLater || !variables.usesLent || variables.level in ['reclaimed_cores', 'invalid', 'conflicting']
+    message: >-
+      the pod asks for reclaimed resources without their level:
+      set the annotation katalyst.kubewharf.io/qos_level: reclaimed_cores
+  - expression: |-
+      variables.convertedLater || !variables.usesLent ||
+        variables.pod.spec.schedulerName != 'default-scheduler' || variables.pod.spec.?nodeName.orValue('') != ''
+    message: >-
+      the default scheduler sees no reclaimed resources, so the pod would stay Pending:
+      set schedulerName: ebb-scheduler
+  - expression: variables.convertedLater || variables.level != 'reclaimed_cores' || variables.native.size() == 0
+    messageExpression: |-
+      'a reclaimed pod with native requests takes capacity from online pods: in container ' + variables.native.join(', ') +
+      ', set cpu and memory to "0", and give limits for resource.katalyst.kubewharf.io/reclaimed_millicpu and resource.katalyst.kubewharf.io/reclaimed_memory'
+  - expression: variables.convertedLater || variables.level != 'invalid'
+    message: >-
+      ebb will not schedule a pod of an unknown level: set the annotation katalyst.kubewharf.io/qos_level
+      to reclaimed_cores, shared_cores, dedicated_cores or system_cores
+  - expression: variables.level != 'conflicting'
+    messageExpression: |-
+      'ebb will not schedule a pod of two levels: keep one of the annotations ' + variables.levelSelectors.map(s, s.key).join(', ')
+  - expression: |-
+      !variables.pod.?metadata.?labels['katalyst.kubewharf.io/qos_level'].hasValue() ||
+        variables.convertedLater || variables.levelSelectors.size() > 0
+    message: a label does not set the level; write katalyst.kubewharf.io/qos_level under the pod's annotations
+  - expression: variables.label in ['true', 'false']
+    message: the label ebb.sh/reclaimed does nothing unless it is "true"
+  - expression: |-
+      object.metadata.?labels['ebb.sh/reclaimed'].orValue('') != 'true' || variables.pod.?metadata.?labels['ebb.sh/reclaimed'].hasValue()
+    message: >-
+      only a pod's labels are read: add ebb.sh/reclaimed: "true" to the labels of the pod template
+  - expression: variables.convertedLater || !variables.asksForConversion || variables.usesLent
+    message: >-
+      no admission policy acts on the label ebb.sh/reclaimed here, so the pod keeps its native requests:
+      pass the manifest through kubectl ebb convert
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: ebb-level
+  labels:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+    app.kubernetes.io/version: "dev"
+    app.kubernetes.io/component: level
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE]}
+  matchConditions:
+  - name: level-annotation-changes
+    expression: |-
+      ["katalyst.kubewharf.io/qos_level"].exists(key,
+        object.metadata.?annotations[key] != oldObject.metadata.?annotations[key])
+  variables:
+  - name: selectors
+    expression: |-
+      [{"key":"katalyst.kubewharf.io/qos_level","level":"reclaimed_cores","value":"reclaimed_cores"},{"key":"katalyst.kubewharf.io/qos_level","level":"shared_cores","value":"shared_cores"},{"key":"katalyst.kubewharf.io/qos_level","level":"dedicated_cores","value":"dedicated_cores"},{"key":"katalyst.kubewharf.io/qos_level","level":"system_cores","value":"system_cores"}]
+  - name: beforeSelectors
+    expression: variables.selectors.filter(s, oldObject.?metadata.?annotations[s.key] == optional.of(s.value))
+  - name: before
+    expression: |-
+      oldObject.?metadata.?annotations['katalyst.kubewharf.io/qos_level'].orValue('') != '' &&
+        !variables.beforeSelectors.exists(s, s.key == 'katalyst.kubewharf.io/qos_level') ? 'invalid' :
+      variables.beforeSelectors.size() == 0 ? 'shared_cores' :
+      variables.beforeSelectors.exists(s, s.level != variables.beforeSelectors[0].level) ? 'conflicting' :
+      variables.beforeSelectors[0].level
+  - name: afterSelectors
+    expression: variables.selectors.filter(s, object.?metadata.?annotations[s.key] == optional.of(s.value))
+  - name: after
+    expression: |-
+      object.?metadata.?annotations['katalyst.kubewharf.io/qos_level'].orValue('') != '' &&
+        !variables.afterSelectors.exists(s, s.key == 'katalyst.kubewharf.io/qos_level') ? 'invalid' :
+      variables.afterSelectors.size() == 0 ? 'shared_cores' :
+      variables.afterSelectors.exists(s, s.level != variables.afterSelectors[0].level) ? 'conflicting' :
+      variables.afterSelectors[0].level
+  validations:
+  # A pod with no readable level may be mended while it waits. Once bound it counts as shared_cores.
+  - expression: |-
+      variables.after == variables.before || variables.before in ['invalid', 'conflicting'] &&
+        (oldObject.spec.?nodeName.orValue('') == '' || variables.after == 'shared_cores')
+    messageExpression: |-
+      'the QoS level of a pod cannot change, here from ' + variables.before + ' to ' + variables.after +
+      ': set the level in its template, and replace the pod'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: ebb-hints
+  labels:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+    app.kubernetes.io/version: "dev"
+    app.kubernetes.io/component: hints
+spec:
+  policyName: ebb-hints
+  validationActions: [Warn]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: ebb-level
+  labels:
+    app.kubernetes.io/name: ebb
+    app.kubernetes.io/instance: "ebb"
+    app.kubernetes.io/version: "dev"
+    app.kubernetes.io/component: level
+spec:
+  policyName: ebb-level
+  validationActions: [Deny]

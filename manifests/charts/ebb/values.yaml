@@ -24,6 +24,20 @@ crds:
   # `helm template` cannot see the cluster: there, turn this off if they exist.
   install: true
 
+# Moving workloads onto lent capacity. See docs/adoption.md.
+adoption:
+  # Converts new pods that have the label ebb.sh/reclaimed: "true". It is left out where the API
+  # is not served. `helm template` needs --api-versions admissionregistration.k8s.io/v1/MutatingAdmissionPolicy.
+  mutatingPolicy:
+    enabled: true
+  # Warns of the usual slips, and denies a change of a pod's level.
+  validatingPolicy:
+    enabled: true
+  # The class for converted pods that name none. An empty name sets no class.
+  priorityClass:
+    name: ebb-reclaimed
+    create: true # With the value -100. One that exists is left alone, and none is ever deleted.
+
 # Outside kube-system, GKE admits the system-* priority classes only with this quota.
 criticalPodsQuota:
   enabled: true
@@ -35,7 +49,7 @@ serviceMonitor:
   interval: 30s
 
 scheduler:
-  # Turn it off where ebb is already the cluster's own scheduler.
+  # Turn it off where ebb is already the cluster's own scheduler, and set name to default-scheduler.
   enabled: true
 
   # The profile: pods choose it with spec.schedulerName.

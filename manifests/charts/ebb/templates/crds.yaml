@@ -6,9 +6,7 @@ left out. They are not in crds/, which Helm 4 applies over a CRD that exists.
 {{- range $path, $_ := .Files.Glob "files/crds/*.yaml" }}
 {{- $crd := $.Files.Get $path | fromYaml }}
 {{- $existing := lookup $crd.apiVersion $crd.kind "" $crd.metadata.name }}
-{{- $owner := dig "metadata" "annotations" dict $existing }}
-{{- $ours := and (eq (get $owner "meta.helm.sh/release-name") $.Release.Name) (eq (get $owner "meta.helm.sh/release-namespace") $.Release.Namespace) }}
-{{- if or (not $existing) $ours }}
+{{- if include "ebb.mayManage" (dict "root" $ "existing" $existing) }}
 ---
 {{ dict "metadata" (dict "annotations" (dict "helm.sh/resource-policy" "keep")) | merge $crd | toYaml }}
 {{- end }}

@@ -1,0 +1,157 @@
+{{- /* internal/adopt makes the same rewrite in Go: change both together. */}}
+{{- $component := dict "root" $ "name" "convert" }}
+{{- $names := include "ebb.adoption.schedulerNames" . | fromJsonArray }}
+{{- $resources := include "ebb.adoption.resources" . | fromYaml }}
+{{- with $api := include "ebb.adoption.mutatingAPI" . }}
+apiVersion: {{ $api }}
+kind: MutatingAdmissionPolicy
+metadata:
+  {{- include "ebb.adoption.metadata" $component | nindent 2 }}
+spec:
+  failurePolicy: Fail
+  reinvocationPolicy: IfNeeded # Webhooks add sidecars later.
+  {{- include "ebb.adoption.matchLabelled" $ | nindent 2 }}
+  variables:
+  - name: zero
+    expression: quantity('0')
+  - name: appContainers
+    expression: object.spec.?containers.orValue([])
+  - name: containers
+    expression: variables.appContainers + object.spec.?initContainers.orValue([])
+  - name: paths
+    expression: |-
+      variables.containers.transformList(i, c, i < variables.appContainers.size() ?
+        '/spec/containers/' + string(i) + '/resources' :
+        '/spec/initContainers/' + string(i - variables.appContainers.size()) + '/resources')
+
+  # For each container, the native amount to move. CPU is the request, or else the limit.
+  - name: cpuNative
+    expression: |-
+      variables.containers.map(c,
+        quantity(c.?resources.?requests.cpu.orValue('0')).isGreaterThan(variables.zero) ?
+          c.resources.requests.cpu : c.?resources.?limits.cpu.orValue('0'))
+  # Memory is the larger of the two, unless the limit is a LimitRange's default.
+  - name: defaultedMemoryLimits
+    expression: |-
+      object.metadata.?annotations['kubernetes.io/limit-ranger'].orValue('').split('; ')
+        .filter(entry, entry.matches('(^| )memory(, .*)? limit for '))
+  - name: memoryNative
+    expression: |-
+      variables.containers.map(c,
+        quantity(c.?resources.?requests.memory.orValue('0')).isGreaterThan(variables.zero) && (
+          variables.defaultedMemoryLimits.exists(entry, entry.endsWith('container ' + c.name)) ||
+          !quantity(c.resources.?limits.memory.orValue('0')).isGreaterThan(quantity(c.resources.requests.memory))) ?
+          c.resources.requests.memory : c.?resources.?limits.memory.orValue('0'))
+
+  # The same as whole millicores and bytes. A quantity can be read only as a float, which is exact
+  # enough up to the cap. The API server has already rounded it up to a thousandth.
+  - name: cpuAmounts
+    expression: |-
+      variables.cpuNative.map(text, quantity(text)).map(q,
+        !q.isGreaterThan(variables.zero) ? '' :
+        q.isGreaterThan(quantity('100G')) ? '100T' :
+        string(int(q.asApproximateFloat() * 1000.0 + 0.5)))
+  - name: memoryAmounts
+    expression: |-
+      variables.memoryNative.map(text,
+        !quantity(text).isGreaterThan(variables.zero) ? '' :
+        quantity(text).isGreaterThan(quantity('100T')) ? '100T' :
+        [int(quantity(text).asApproximateFloat() + 0.5)].map(nearest,
+          quantity(text).compareTo(quantity(string(nearest))) == 0 ? string(text) :
+          string(quantity(text).isGreaterThan(quantity(string(nearest))) ? nearest + 1 : nearest))[0])
+
+  # For each container, the reclaimed name and amount, or an empty list. One that it already
+  # has comes first. A plain init container with none takes the first container's.
+  {{- range $native, $reclaimed := $resources }}
+  - name: {{ $native }}Own
+    expression: |-
+      variables.containers.transformList(i, c,
+        {{- range $reclaimed }}
+        quantity(c.?resources.?limits['{{ . }}'].orValue('0')).isGreaterThan(variables.zero) ?
+          ['{{ . }}', string(c.resources.limits['{{ . }}'])] :
+        {{- end }}
+        variables.{{ $native }}Amounts[i] != '' ? ['{{ first $reclaimed }}', string(variables.{{ $native }}Amounts[i])] : [])
+  - name: {{ $native }}
+    expression: |-
+      variables.containers.transformList(i, c,
+        variables.{{ $native }}Own[variables.{{ $native }}Own[i].size() == 0 &&
+          i >= variables.appContainers.size() && c.?restartPolicy.orValue('') != 'Always' ? 0 : i])
+  {{- end }}
+  {{- with $.Values.adoption.priorityClass.name }}
+
+  # By now a pod that named no class has the cluster's default one. Its managed fields tell them
+  # apart. After a first conversion, any other class is a webhook's choice.
+  - name: needsClass
+    expression: |-
+      object.spec.?priorityClassName.orValue('') == '' || (
+        has(object.metadata.managedFields) &&
+        !object.metadata.managedFields.exists(m, m.?fieldsV1['f:spec']['f:priorityClassName'].hasValue()) &&
+        !(object.metadata.?annotations['katalyst.kubewharf.io/qos_level'].orValue('') == 'reclaimed_cores' &&
+          variables.containers.exists(c, c.?resources.?limits.cpu.orValue('') == '0')))
+  {{- end }}
+
+  # Native amounts become "0": unlike a missing key, that passes a quota and a LimitRange leaves it.
+  mutations:
+  - patchType: JSONPatch
+    jsonPatch:
+      expression: |-
+        (has(object.metadata.annotations) ? [] : [JSONPatch{op: 'add', path: '/metadata/annotations', value: {}}]) +
+        [JSONPatch{op: 'add', path: '/metadata/annotations/katalyst.kubewharf.io~1qos_level', value: 'reclaimed_cores'}] +
+        (object.spec.schedulerName in {{ toJson $names }} ? [] :
+          [JSONPatch{op: 'add', path: '/spec/schedulerName', value: {{ toJson (first $names) }}}])
+        {{- with $.Values.adoption.priorityClass.name }} +
+        (!variables.needsClass ? [] :
+          [JSONPatch{op: 'add', path: '/spec/priorityClassName', value: {{ toJson . }}}] +
+          (has(object.spec.priority) ? [JSONPatch{op: 'remove', path: '/spec/priority'}] : []) +
+          (has(object.spec.preemptionPolicy) ? [JSONPatch{op: 'remove', path: '/spec/preemptionPolicy'}] : []))
+        {{- end }}
+        {{- range $list := list "requests" "limits" }} +
+        variables.containers.transformList(i, c, !c.?resources.?{{ $list }}.hasValue(),
+          JSONPatch{op: 'add', path: variables.paths[i] + '/{{ $list }}', value: {}})
+        {{- range $native, $_ := $resources }} +
+        variables.{{ $native }}.transformList(i, move, move.size() > 0,
+          JSONPatch{op: 'add', path: variables.paths[i] + '/{{ $list }}/' + jsonpatch.escapeKey(move[0]), value: move[1]}) +
+        variables.{{ $native }}.transformList(i, move, move.size() > 0,
+          JSONPatch{op: 'add', path: variables.paths[i] + '/{{ $list }}/{{ $native }}', value: '0'})
+        {{- end }}
+        {{- end }}
+---
+apiVersion: {{ $api }}
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  {{- include "ebb.adoption.metadata" $component | nindent 2 }}
+spec:
+  policyName: {{ include "ebb.name" $component }}
+---
+# A mutating policy cannot word a refusal, and a webhook may still add what a pod lacks.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  {{- include "ebb.adoption.metadata" $component | nindent 2 }}
+spec:
+  failurePolicy: Fail
+  {{- include "ebb.adoption.matchLabelled" $ | nindent 2 }}
+  variables:
+  - name: spec
+    expression: dyn(object).spec
+  - name: lasting
+    expression: variables.spec.containers + variables.spec.?initContainers.orValue([]).filter(c, c.?restartPolicy.orValue('') == 'Always')
+  - name: missing
+    expression: |-
+      variables.lasting.map(c, []
+        {{- range $native, $reclaimed := $resources }} + (
+        {{ prepend $reclaimed $native | toJson }}.exists(name,
+          quantity(c.?resources.?requests[name].orValue('0')).isGreaterThan(quantity('0'))) ? [] : ['resources.requests.{{ $native }}'])
+        {{- end }})
+  validations:
+  - expression: variables.spec.?resources.?requests.orValue({}).size() + variables.spec.?resources.?limits.orValue({}).size() == 0
+    message: >-
+      pod-level resources cannot be moved to lent capacity:
+      remove spec.resources, and add resources.requests.cpu and resources.requests.memory to each container
+  - expression: variables.missing.all(fields, fields.size() == 0)
+    messageExpression: |-
+      'a pod on lent capacity must say how much it needs: ' + variables.missing.transformList(i, fields, fields.size() > 0,
+        'add ' + fields.join(' and ') + ' to container ' + variables.lasting[i].name).join('; ')
+---
+{{ include "ebb.adoption.validatingBinding" (merge (dict "action" "Deny") $component) }}
+{{- end }}
