@@ -20,6 +20,15 @@ func (s Stage) Playground(ctx context.Context) error {
 		if err := errors.Join(workload.AddNodes(ctx, c, nodes), workload.Lend(ctx, c, nodes, half)); err != nil {
 			return err
 		}
+		for _, path := range []string{"manifests/examples/priority-class.yaml", "manifests/plain/convert-policy.yaml"} {
+			manifests, err := cluster.ReadFile(path)
+			if err == nil {
+				err = c.Apply(ctx, manifests)
+			}
+			if err != nil {
+				return err
+			}
+		}
 		for _, config := range []string{"", config} {
 			scheduler, err := c.StartScheduler(ctx, cluster.SchedulerOptions{Config: config})
 			if err != nil {

@@ -23,7 +23,9 @@ const stallTimeout = 2 * time.Minute
 // AddNodes creates the nodes.
 func AddNodes(ctx context.Context, c *cluster.Cluster, nodes []Node) error {
 	return each(ctx, nodes, func(ctx context.Context, node Node) error {
-		_, err := c.Client.CoreV1().Nodes().Create(ctx, objects.Node(node.Name, node.Native()), metav1.CreateOptions{})
+		size := node.Native()
+		size[v1.ResourceEphemeralStorage] = "100Gi" // No trace has disks, but the example pods ask for some.
+		_, err := c.Client.CoreV1().Nodes().Create(ctx, objects.Node(node.Name, size), metav1.CreateOptions{})
 		return err
 	})
 }

@@ -154,13 +154,14 @@ func TestShippedExamplesBind(t *testing.T) {
 	for _, program := range []string{"bin/kube-scheduler", "bin/examples/custom-scheduler"} {
 		t.Run(program, func(t *testing.T) {
 			e := testenv.New(t)
-			e.AddNode("n", objects.Native("1", "1Gi"))
+			e.AddNode("n", objects.Resources{"cpu": "1", "memory": "1Gi", "ephemeral-storage": "1Gi"})
 			e.Lend("n", objects.Lent("2k", "1Gi"))
+			e.Must(e.Apply(e.Ctx, e.File("manifests/examples/priority-class.yaml")))
 			config := strings.Replace(e.File(exampleConfig), "k8s.io/v1", "k8s.io/v1beta3", 1)
 			e.SchedulerWith(cluster.SchedulerOptions{Config: config, Program: e.Program(program)})
 
 			for name, path := range map[string]string{"web": "online-pod.yaml", "batch": "reclaimed-pod.yaml"} {
-				e.Must(e.Apply(e.Ctx, e.File("manifests/examples/"+path)))
+				e.Eventually(func() error { return e.Apply(e.Ctx, e.File("manifests/examples/"+path)) }) // Until admission sees the class.
 				e.WaitBound(objects.Pod(name).Obj())
 			}
 		})
