@@ -35,6 +35,9 @@ func TestGivenAPIServers(t *testing.T) {
 			t.Fatalf("%s --version: %v", path, err)
 		}
 		release := version.MustParseGeneric(strings.TrimPrefix(strings.TrimSpace(string(output)), "Kubernetes "))
+		if minor := release.Minor(); minor == 34 || minor == 35 {
+			t.Run(release.String()+" with beta APIs", func(t *testing.T) { checkBetaAdoption(t, path) })
+		}
 		t.Run(release.String(), func(t *testing.T) {
 			e := testenv.NewCluster(t, cluster.Options{APIServer: path})
 			if release.Minor() >= 22 {
@@ -62,8 +65,10 @@ func TestEmulatedVersions(t *testing.T) {
 }
 
 func checkChartWorks(e *testenv.Env, minor uint) {
-	scheduler := chart.Install(e, "").Scheduler()
+	release := chart.Install(e, "")
+	scheduler := release.Scheduler()
 	smoke.All(e)
+	checkAdoption(e, release, minor >= 36, minor >= 30)
 	chart.CheckNothingForbidden(e, scheduler)
 
 	var said []string

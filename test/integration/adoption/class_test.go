@@ -1,0 +1,51 @@
+package adoption
+
+import (
+	"errors"
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ebb-scheduler/ebb/internal/adopt"
+	"github.com/ebb-scheduler/ebb/test/chart"
+	"github.com/ebb-scheduler/ebb/test/objects"
+)
+
+func (r *rig) classValue(name string) int32 {
+	r.T.Helper()
+	class, err := r.Client.SchedulingV1().PriorityClasses().Get(r.Ctx, name, metav1.GetOptions{})
+	r.Must(err)
+	return class.Value
+}
+
+func TestDefaultSchedulerPreemptsForAPodSlot(t *testing.T) {
+	r := install(t, "")
+	r.AddNode("n", objects.Resources{v1.ResourcePods: "1"})
+	batch := r.create(worker("batch").On("n").Obj())
+	r.Scheduler("")
+	online := r.create(objects.Pod("online").Obj())
+	r.Eventually(func() error {
+		if r.Current(batch).DeletionTimestamp == nil {
+			return errors.New("the batch pod is not preempted")
+		}
+		return nil
+	})
+	r.DeletePod(batch)
+	r.WaitBound(online)
+}
+
+func TestUninstallKeepsOnlyTheClass(t *testing.T) {
+	r := install(t, "")
+	r.release.Uninstall()
+	r.Must(same("the class", r.classValue(adopt.DefaultPriorityClass), adopt.DefaultPriority))
+	r.Eventually(func() error {
+		pod, err := r.admit(worker("w").Obj())
+		return errors.Join(err, same("a labelled pod is converted", isConverted(pod), false))
+	})
+
+	// A class that the operator made is neither taken over nor changed.
+	r.Must(r.Apply(r.Ctx, "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: theirs}, value: -5}"))
+	chart.Install(r.Env, "adoption: {priorityClass: {name: theirs}}")
+	r.Must(same("the operator's class", r.classValue("theirs"), -5))
+}

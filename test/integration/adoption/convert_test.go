@@ -1,0 +1,213 @@
+package adoption
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ebb-scheduler/ebb/internal/adopt"
+	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/test/chart"
+	"github.com/ebb-scheduler/ebb/test/cluster"
+	"github.com/ebb-scheduler/ebb/test/objects"
+	"github.com/ebb-scheduler/ebb/test/testenv"
+)
+
+const (
+	nativeQuota = `apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: native
+spec:
+  hard: {requests.cpu: 100m, requests.memory: 100Mi, limits.cpu: 100m, limits.memory: 100Mi}`
+
+	limitRange = `apiVersion: v1
+kind: LimitRange
+metadata:
+  name: limits
+spec:
+  limits:
+  - type: Container
+    `
+	defaultLimits = limitRange + "default: {cpu: 2, memory: 8Gi}\n    defaultRequest: {cpu: 50m, memory: 64Mi}"
+)
+
+// worker asks for 500m and 2Gi, with an init container and a sidecar.
+func worker(name string) *objects.PodBuilder {
+	return labelled(name).Container(objects.Native("500m", "2Gi")).Init(nil).Sidecar(objects.Native("100m", "128Mi")).
+		With(func(pod *v1.Pod) { pod.Spec.Containers[0].Resources.Limits = nil })
+}
+
+// converted returns the resources of a container that was converted to these amounts.
+func converted(milliCPU, memory string) v1.ResourceRequirements {
+	amounts := objects.Lent(milliCPU, memory)
+	maps.Copy(amounts, objects.Native("0", "0"))
+	return v1.ResourceRequirements{Requests: amounts.List(), Limits: amounts.List()}
+}
+
+func TestOneLabelConvertsAPod(t *testing.T) {
+	r := install(t, "")
+
+	t.Run("every container, the level, the scheduler and the class", func(t *testing.T) {
+		r := r.in(t)
+		pod := r.mustAdmit(worker("w").Obj())
+		r.Must(same("container", pod.Spec.Containers[0].Resources, converted("500", "2Gi")))
+		r.Must(same("init container", pod.Spec.InitContainers[0].Resources, converted("500", "2Gi")))
+		r.Must(same("sidecar", pod.Spec.InitContainers[1].Resources, converted("100", "128Mi")))
+		r.Must(same("the rest",
+			fmt.Sprintln(pod.Annotations, pod.Spec.SchedulerName, pod.Spec.PriorityClassName, *pod.Spec.Priority, *pod.Spec.PreemptionPolicy, pod.Status.QOSClass),
+			"map[katalyst.kubewharf.io/qos_level:reclaimed_cores] ebb-scheduler ebb-reclaimed -100 PreemptLowerPriority BestEffort\n"))
+		r.Must(same("a second admission", r.mustAdmit(pod), pod))
+		r.Must(wantWarnings(r.podWarnings(worker("w").Obj())))
+	})
+
+	t.Run("a pod of 100 containers is within CEL's budget", func(t *testing.T) {
+		r, pod := r.in(t), labelled("many")
+		for range 100 {
+			pod.Container(objects.Native("10m", "1Mi"))
+		}
+		r.Must(same("request", qos.Request(r.mustAdmit(pod.Obj())), qos.Amounts{MilliCPU: 1000, Memory: 100 << 20}))
+	})
+
+	t.Run("a static pod's mirror is left alone", func(t *testing.T) {
+		r := r.in(t)
+		if pod := r.mustAdmit(worker("static").Annotation(v1.MirrorPodAnnotationKey, "hash").On("n").Obj()); isConverted(pod) {
+			t.Errorf("it was converted: %v", pod)
+		}
+	})
+
+	t.Run("refusals say what to add", func(t *testing.T) {
+		r := r.in(t)
+		bare := labelled("bare").Container(objects.Native("1", "")).Sidecar(nil).Obj()
+		_, err := r.admit(bare)
+		r.Must(wantRefusal(err, fmt.Sprintf("add resources.requests.memory to container %s; add resources.requests.cpu and resources.requests.memory to container %s",
+			bare.Spec.Containers[0].Name, bare.Spec.InitContainers[0].Name)))
+		_, err = r.admit(labelled("pod-level").With(func(pod *v1.Pod) {
+			pod.Spec.Resources = &v1.ResourceRequirements{Limits: objects.Native("1", "1Gi").List()}
+		}).Obj())
+		r.Must(wantRefusal(err, "remove spec.resources, and add resources.requests.cpu"))
+	})
+
+	t.Run("a LimitRange's defaults count only where there is no request", func(t *testing.T) {
+		r := r.in(t)
+		pod := r.mustAdmit(worker("w").Container(nil).With(inNamespace(r.namespace(defaultLimits))).Obj())
+		r.Must(same("container with requests", pod.Spec.Containers[0].Resources, converted("500", "2Gi")))
+		r.Must(same("container without", pod.Spec.Containers[1].Resources, converted("50", "64Mi")))
+	})
+
+	t.Run("a LimitRange's minimum or ratio rejects the pod, and its maximum does not", func(t *testing.T) {
+		r := r.in(t)
+		_, err := r.admit(worker("w").With(inNamespace(r.namespace(limitRange + "min: {cpu: 10m}"))).Obj())
+		r.Must(wantRefusal(err, "minimum cpu usage per Container is 10m, but request is 0"))
+		_, err = r.admit(worker("w").With(inNamespace(r.namespace(limitRange + "maxLimitRequestRatio: {cpu: 4}"))).Obj())
+		r.Must(wantRefusal(err, "cpu max limit to request ratio per Container is 4"))
+		pod := r.mustAdmit(worker("w").With(inNamespace(r.namespace(limitRange + "max: {memory: 64Gi}"))).Obj())
+		r.Must(same("container", pod.Spec.Containers[0].Resources, converted("500", "2Gi")))
+	})
+
+	t.Run("the cluster's default class is replaced, unless the pod names it", func(t *testing.T) {
+		r := r.in(t)
+		r.Must(r.Apply(r.Ctx, "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: usual}, value: 1000, globalDefault: true, preemptionPolicy: Never}"))
+		t.Cleanup(func() {
+			r.Must(r.Client.SchedulingV1().PriorityClasses().Delete(context.Background(), "usual", metav1.DeleteOptions{}))
+		})
+		priority := func(pod *v1.Pod) string {
+			return fmt.Sprint(pod.Spec.PriorityClassName, " ", *pod.Spec.Priority, " ", *pod.Spec.PreemptionPolicy)
+		}
+		r.Eventually(func() error {
+			return same("unlabelled", priority(r.mustAdmit(objects.Pod("p").Obj())), "usual 1000 Never")
+		})
+		r.Must(same("naming none", priority(r.mustAdmit(worker("w").Obj())), "ebb-reclaimed -100 PreemptLowerPriority"))
+		naming := worker("w").With(func(pod *v1.Pod) { pod.Spec.PriorityClassName = "usual" }).Obj()
+		r.Must(same("naming it", priority(r.mustAdmit(naming)), "usual 1000 Never"))
+
+		r.Must(r.Apply(r.Ctx, `
+apiVersion: v1
+kind: Pod
+metadata: {name: applied, labels: {ebb.sh/reclaimed: "true"}}
+spec: {containers: [{name: c, image: i, resources: {requests: {cpu: 1, memory: 1Gi}}}]}`))
+		r.Must(same("applied on the server", priority(r.Current(objects.Pod("applied").Obj())), "ebb-reclaimed -100 PreemptLowerPriority"))
+	})
+}
+
+func TestValuesChooseTheSchedulerAndClass(t *testing.T) {
+	r := install(t, "")
+	for _, tc := range []struct{ values, asked, want string }{
+		{"scheduler: {name: batch, extraProfiles: [{name: packed}]}", "other", "batch ebb-reclaimed"},
+		{"", "packed", "packed ebb-reclaimed"},
+		{"{scheduler: {enabled: false, name: default-scheduler}, adoption: {priorityClass: {name: spare}}}", "", "default-scheduler spare"},
+		{`
+adoption: {priorityClass: {name: ""}}
+scheduler:
+  config:
+    apiVersion: kubescheduler.config.k8s.io/v1
+    kind: KubeSchedulerConfiguration
+    profiles:
+    - schedulerName: stock
+    - {schedulerName: lender, plugins: {multiPoint: {enabled: [{name: QoSAwareNodeResourcesFit}]}}}`, "stock", "lender "},
+	} {
+		if tc.values != "" {
+			r.release.Upgrade(tc.values)
+		}
+		r.Eventually(func() error {
+			pod, err := r.admit(worker("w").Scheduler(tc.asked).Obj())
+			if err != nil {
+				return err
+			}
+			return same(tc.values, pod.Spec.SchedulerName+" "+pod.Spec.PriorityClassName, tc.want)
+		})
+	}
+}
+
+func TestOtherPodsAreUntouched(t *testing.T) {
+	r := &rig{Env: testenv.NewCluster(t, cluster.Options{})}
+	limited := r.namespace(defaultLimits)
+	pods := []*v1.Pod{
+		objects.Pod("bare").Obj(),
+		objects.OnlinePod("online", "500m", "2Gi").Init(objects.Native("1", "1Gi")).Sidecar(nil).Annotation("a", "b").Obj(),
+		objects.Pod("limited").With(inNamespace(limited)).Obj(),
+		objects.OnlinePod("opted-out", "1", "1Gi").Label(adopt.Label, "false").Obj(),
+	}
+	// Each is stored, read back and removed.
+	stored := func() (all []*v1.Pod) {
+		for _, pod := range pods {
+			r.Must(wantWarnings(r.podWarnings(pod)))
+			pod = r.Current(r.create(pod))
+			r.UpdatePod(pod, func(pod *v1.Pod) { pod.Annotations = map[string]string{"changed": "yes"} })
+			r.DeletePod(pod)
+			pod.UID, pod.ResourceVersion, pod.CreationTimestamp = "", "", metav1.Time{}
+			for i := range pod.ManagedFields {
+				pod.ManagedFields[i].Time = nil
+			}
+			all = append(all, pod)
+		}
+		return all
+	}
+	withoutChart := stored()
+	r.release = chart.Install(r.Env, "")
+	r.waitForPolicies()
+	r.Must(same("with the chart", stored(), withoutChart))
+
+	// Now every policy fails whenever it is evaluated.
+	const fault = `[{"op": "replace", "path": "/spec/matchConditions/0/expression", "value": "object.metadata.labels.absent == 'x'"}]`
+	policies := r.Client.AdmissionregistrationV1()
+	for _, name := range []string{"ebb-hints", "ebb-level", "ebb-convert"} {
+		_, err := policies.ValidatingAdmissionPolicies().Patch(r.Ctx, name, types.JSONPatchType, []byte(fault), metav1.PatchOptions{})
+		r.Must(err)
+	}
+	_, err := policies.MutatingAdmissionPolicies().Patch(r.Ctx, "ebb-convert", types.JSONPatchType, []byte(fault), metav1.PatchOptions{})
+	r.Must(err)
+	r.Eventually(func() error {
+		if err := wantWarnings(r.podWarnings(objects.Pod("probe").Level("misspelt").Obj())); err != nil {
+			return err
+		}
+		_, err := r.admit(worker("w").Obj())
+		return wantRefusal(err, "policy 'ebb-convert' with binding")
+	})
+	r.Must(same("with faulty policies", stored(), withoutChart))
+}
