@@ -13,7 +13,7 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/qos"
 )
 
-// Label, with the value "true", asks for the rewrite.
+// Label asks for the rewrite, if its value is "true".
 const Label = "ebb.sh/reclaimed"
 
 // The chart's defaults.
