@@ -170,6 +170,6 @@ func TestKatalystsConfigFile(t *testing.T) {
 	e.SchedulerName = "katalyst-scheduler"
 	scheduler := chart.Install(e, "agent: {enabled: false}", "--set-file=scheduler.config="+path).Scheduler()
 	smoke.BindsReclaimedPod(e)
-	e.Must(e.Client.CoordinationV1().Leases("katalyst-system").Delete(e.Ctx, "katalyst-scheduler", metav1.DeleteOptions{}))
+	e.WaitLog(scheduler, "acquired lease", "katalyst-system/katalyst-colocation-katalyst-scheduler")
 	chart.CheckNothingForbidden(e, scheduler)
 }
