@@ -1,0 +1,98 @@
+package snapshot
+
+import (
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	v1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/ebb-scheduler/ebb/internal/cnr"
+)
+
+// A Kind is a kind of object that a snapshot holds.
+type Kind struct {
+	schema.GroupVersionResource
+	Name string
+	// Custom kinds come from a CRD, which may be missing. They are held
+	// unstructured, as the scheduler reads them.
+	Custom bool
+}
+
+// GroupVersionKind returns what the kind's objects say they are.
+func (k Kind) GroupVersionKind() schema.GroupVersionKind {
+	return k.GroupVersion().WithKind(k.Name)
+}
+
+func builtIn(version schema.GroupVersion, resource, name string) Kind {
+	return Kind{GroupVersionResource: version.WithResource(resource), Name: name}
+}
+
+// The kinds that commands ask for by name.
+var (
+	Nodes           = builtIn(v1.SchemeGroupVersion, "nodes", "Node")
+	Pods            = builtIn(v1.SchemeGroupVersion, "pods", "Pod")
+	Namespaces      = builtIn(v1.SchemeGroupVersion, "namespaces", "Namespace")
+	Claims          = builtIn(v1.SchemeGroupVersion, "persistentvolumeclaims", "PersistentVolumeClaim")
+	ReplicaSets     = builtIn(appsv1.SchemeGroupVersion, "replicasets", "ReplicaSet")
+	StatefulSets    = builtIn(appsv1.SchemeGroupVersion, "statefulsets", "StatefulSet")
+	PriorityClasses = builtIn(schedulingv1.SchemeGroupVersion, "priorityclasses", "PriorityClass")
+	Reports         = Kind{GroupVersionResource: cnr.Resource, Name: "CustomNodeResource", Custom: true}
+	PodGroups       = Kind{GroupVersionResource: schema.GroupVersionResource{Group: "scheduling.x-k8s.io", Version: "v1alpha1", Resource: "podgroups"}, Name: "PodGroup", Custom: true}
+
+	// Of these two, a snapshot holds only the scheduler's own.
+	ConfigMaps = builtIn(v1.SchemeGroupVersion, "configmaps", "ConfigMap")
+	Leases     = builtIn(coordinationv1.SchemeGroupVersion, "leases", "Lease")
+)
+
+// Capacity lists the kinds that say what nodes have and what is taken.
+var Capacity = []Kind{Nodes, Reports, Pods}
+
+// Scheduling lists the kinds that the scheduler reads.
+var Scheduling = []Kind{
+	Namespaces, Nodes, Reports, PriorityClasses, PodGroups, Pods,
+	builtIn(policyv1.SchemeGroupVersion, "poddisruptionbudgets", "PodDisruptionBudget"),
+
+	// For default spreading.
+	ReplicaSets, StatefulSets,
+	builtIn(v1.SchemeGroupVersion, "replicationcontrollers", "ReplicationController"),
+	builtIn(v1.SchemeGroupVersion, "services", "Service"),
+
+	Claims,
+	builtIn(v1.SchemeGroupVersion, "persistentvolumes", "PersistentVolume"),
+	builtIn(storagev1.SchemeGroupVersion, "storageclasses", "StorageClass"),
+	builtIn(storagev1.SchemeGroupVersion, "csinodes", "CSINode"),
+	builtIn(storagev1.SchemeGroupVersion, "csidrivers", "CSIDriver"),
+	builtIn(storagev1.SchemeGroupVersion, "csistoragecapacities", "CSIStorageCapacity"),
+	builtIn(storagev1.SchemeGroupVersion, "volumeattachments", "VolumeAttachment"),
+
+	builtIn(resourcev1.SchemeGroupVersion, "resourceclaims", "ResourceClaim"),
+	builtIn(resourcev1.SchemeGroupVersion, "resourceslices", "ResourceSlice"),
+	builtIn(resourcev1.SchemeGroupVersion, "deviceclasses", "DeviceClass"),
+	builtIn(resourcev1.SchemeGroupVersion, "devicetaintrules", "DeviceTaintRule"),
+}
+
+// Admission lists the further kinds that shape a pod when it is created.
+var Admission = []Kind{
+	builtIn(v1.SchemeGroupVersion, "limitranges", "LimitRange"),
+	builtIn(nodev1.SchemeGroupVersion, "runtimeclasses", "RuntimeClass"),
+}
+
+// Kinds lists every kind, in the order of a saved snapshot.
+var Kinds = slices.Concat([]Kind{ConfigMaps, Leases}, Scheduling, Admission)
+
+// KindOf returns the kind of objects that say this of themselves, if snapshots hold it.
+func KindOf(gvk schema.GroupVersionKind) (Kind, bool) {
+	for _, kind := range Kinds {
+		if kind.GroupVersionKind() == gvk {
+			return kind, true
+		}
+	}
+	return Kind{}, false
+}
