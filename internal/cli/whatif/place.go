@@ -1,0 +1,182 @@
+package whatif
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/ebb-scheduler/ebb/pkg/plugins/coscheduling"
+)
+
+// A Result is what becomes of one pod.
+type Result struct {
+	Pod *v1.Pod
+	// Node is empty if the pod is not placed, and then Reason says why.
+	Node, Reason string
+	// PostFilter is the part of Reason that says why preemption did not help.
+	PostFilter string
+	// Held is true if the pod never reaches the filters.
+	Held bool
+	// Stranded is true if the pod had a node, but not enough of its gang did.
+	Stranded bool
+	// Victims are preempted for it, the first to go first.
+	Victims []*v1.Pod
+	// Waits is true if the pod fits once pods that are already terminating have gone.
+	Waits bool
+
+	attempt *Attempt
+	waiting bool // in Permit
+}
+
+// Place schedules pods of the snapshot in order, each on the cluster that those
+// before it left. They start together or not at all if they are a gang.
+// observe, if not nil, sees the first pod's attempt before anything has changed.
+func (w *Scheduler) Place(ctx context.Context, pods []*v1.Pod, observe func(*Attempt)) ([]Result, error) {
+	results := make([]Result, len(pods))
+	for i, pod := range pods {
+		results[i].Pod = pod
+		if err := w.place(ctx, &results[i], observe); err != nil {
+			return nil, fmt.Errorf("schedule pod %s: %w", klog.KObj(pod), err)
+		}
+		observe = nil
+	}
+	for i := range results {
+		if err := w.endWait(ctx, &results[i]); err != nil {
+			return nil, fmt.Errorf("schedule pod %s: %w", klog.KObj(pods[i]), err)
+		}
+	}
+	return results, nil
+}
+
+func (w *Scheduler) place(ctx context.Context, r *Result, observe func(*Attempt)) (err error) {
+	profile := w.upstream.Profiles[r.Pod.Spec.SchedulerName]
+	if profile == nil {
+		r.Held, r.Reason = true, fmt.Sprintf("no profile is named %q; there are %s",
+			r.Pod.Spec.SchedulerName, strings.Join(slices.Sorted(maps.Keys(w.upstream.Profiles)), ", "))
+		return nil
+	}
+	if status := gate(ctx, profile, r.Pod); status != nil {
+		r.Held, r.Reason = true, status.Message()
+		return nil
+	}
+
+	if r.attempt, err = w.attempt(ctx, profile, r.Pod); err != nil {
+		return err
+	}
+	if len(r.attempt.Scores) == 0 {
+		if err := w.plan(ctx, r.attempt); err != nil {
+			return err
+		}
+	}
+	if observe != nil {
+		observe(r.attempt)
+	}
+	if len(r.attempt.Scores) == 0 {
+		if err := w.preempt(ctx, r); err != nil {
+			return err
+		}
+	}
+	if len(r.attempt.Scores) == 0 {
+		r.Reason, r.PostFilter = r.attempt.Message(), r.attempt.diagnosis.PostFilterMsg
+		r.attempt = nil
+		return nil
+	}
+	return w.reserve(ctx, r)
+}
+
+// gate returns why the queue would hold the pod back, or nil.
+func gate(ctx context.Context, profile framework.Framework, pod *v1.Pod) *fwk.Status {
+	for _, plugin := range profile.PreEnqueuePlugins() {
+		// Coscheduling's gate is only a pause, in case more members are coming.
+		if status := plugin.PreEnqueue(ctx, pod); !status.IsSuccess() && plugin.Name() != coscheduling.Name {
+			return status
+		}
+	}
+	return nil
+}
+
+// reserve takes the scheduler's steps from the choice of a node up to binding.
+func (w *Scheduler) reserve(ctx context.Context, r *Result) error {
+	a := r.attempt
+	node := a.Scores[0].Name
+	assumed := *a.Pod
+	assumed.Spec.NodeName = node
+	if err := w.upstream.Cache.AssumePod(klog.FromContext(ctx), &assumed); err != nil {
+		return err
+	}
+	a.profile.DeleteNominatedPodIfExists(&assumed)
+	r.Node, a.Pod, a.Scores, a.Rejections, a.diagnosis = node, &assumed, nil, nil, framework.Diagnosis{}
+
+	status := a.profile.RunReservePluginsReserve(ctx, a.state, &assumed, node)
+	if status.IsSuccess() {
+		var waits map[string]time.Duration
+		if waits, status = a.profile.RunPermitPlugins(ctx, a.state, &assumed, node); status.IsWait() {
+			// However long the rest of the gang takes to work out here, no timer ends the wait.
+			for plugin := range waits {
+				waits[plugin] = 24 * time.Hour
+			}
+			a.profile.AddWaitingPod(&assumed, waits)
+			r.waiting = true
+			return nil
+		}
+	}
+	if status.IsSuccess() {
+		r.attempt = nil
+		return nil
+	}
+	return w.unreserve(ctx, r, status)
+}
+
+// endWait stands for the timeout, as nothing more will come to release the pod.
+func (w *Scheduler) endWait(ctx context.Context, r *Result) error {
+	if !r.waiting {
+		return nil
+	}
+	profile := r.attempt.profile
+	if waiting := profile.GetWaitingPod(r.Pod.UID); waiting != nil {
+		for _, plugin := range waiting.GetPendingPlugins() {
+			waiting.Reject(plugin, "too few of its gang have a place")
+		}
+	}
+	if status := profile.WaitOnPermit(ctx, r.attempt.Pod); !status.IsSuccess() {
+		r.Stranded = true
+		return w.unreserve(ctx, r, status)
+	}
+	return nil
+}
+
+func (w *Scheduler) unreserve(ctx context.Context, r *Result, cause *fwk.Status) error {
+	a := r.attempt
+	a.profile.RunReservePluginsUnreserve(ctx, a.state, a.Pod, r.Node)
+	r.Node, r.Reason = "", cause.Message()
+	return w.upstream.Cache.ForgetPod(klog.FromContext(ctx), a.Pod)
+}
+
+// QueueOrder sorts pods as the scheduling queue would if they came in this order.
+func (w *Scheduler) QueueOrder(pods []*v1.Pod) {
+	less := w.queueSort
+	queued := make(map[*v1.Pod]*framework.QueuedPodInfo, len(pods))
+	for i, pod := range pods {
+		info := &framework.QueuedPodInfo{PodInfo: &framework.PodInfo{Pod: pod}}
+		info.Timestamp = w.Snapshot.Taken.Add(time.Duration(i))
+		info.InitialAttemptTimestamp = &info.Timestamp
+		queued[pod] = info
+	}
+	slices.SortStableFunc(pods, func(a, b *v1.Pod) int {
+		if less(queued[a], queued[b]) {
+			return -1
+		}
+		if less(queued[b], queued[a]) {
+			return 1
+		}
+		return 0
+	})
+}
