@@ -15,6 +15,7 @@ import (
 	"k8s.io/cli-runtime/pkg/printers"
 
 	"github.com/ebb-scheduler/ebb/internal/adopt"
+	"github.com/ebb-scheduler/ebb/internal/cli/output"
 	"github.com/ebb-scheduler/ebb/internal/manifest"
 )
 
@@ -169,7 +170,7 @@ func (o *convertOptions) reasonToLeave(workload *manifest.Workload) string {
 }
 
 func (o *convertOptions) leave(object manifest.Object, reason string) {
-	fmt.Fprintln(o.ErrOut, printable(fmt.Sprintf("%s: not converted: %s", object, reason)))
+	fmt.Fprintln(o.ErrOut, output.Printable(fmt.Sprintf("%s: not converted: %s", object, reason)))
 }
 
 func (o *convertOptions) print(objects []unstructured.Unstructured) error {

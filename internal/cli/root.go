@@ -4,13 +4,14 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"strings"
-	"unicode"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/klog/v2"
 
+	"github.com/ebb-scheduler/ebb/internal/cli/output"
 	"github.com/ebb-scheduler/ebb/internal/qos"
 	"github.com/ebb-scheduler/ebb/internal/version"
 )
@@ -47,6 +48,11 @@ func NewCommand(streams genericiooptions.IOStreams) *cobra.Command {
 	g.qos.AddTo(root.PersistentFlags())
 
 	root.AddCommand(
+		newExplainCommand(g),
+		newSimulateCommand(g),
+		newTopCommand(g),
+		newCheckCommand(g),
+		newSnapshotCommand(g),
 		newConvertCommand(g),
 	)
 	return root
@@ -55,24 +61,15 @@ func NewCommand(streams genericiooptions.IOStreams) *cobra.Command {
 // Run executes the command and returns its exit status: 0, 1 for ErrNegative,
 // or 2 for any other error, which it prints.
 func Run(cmd *cobra.Command) int {
+	// The plugins that run here would log as a scheduler does.
+	klog.SetLogger(logr.Discard())
 	switch err := cmd.Execute(); {
 	case err == nil:
 		return 0
 	case errors.Is(err, ErrNegative):
 		return 1
 	default:
-		fmt.Fprintln(cmd.ErrOrStderr(), "error:", printable(err.Error()))
+		fmt.Fprintln(cmd.ErrOrStderr(), "error:", output.PrintableLines(err.Error()))
 		return 2
 	}
-}
-
-// printable replaces the characters by which text from a file or a cluster
-// could steer a terminal. Line breaks and tabs stay.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if r == '\n' || r == '\t' || unicode.IsGraphic(r) {
-			return r
-		}
-		return unicode.ReplacementChar
-	}, text)
 }

@@ -1,0 +1,42 @@
+package explain
+
+import (
+	"cmp"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ebb-scheduler/ebb/internal/cli/snapshot"
+	"github.com/ebb-scheduler/ebb/internal/cli/whatif"
+	"github.com/ebb-scheduler/ebb/internal/gang"
+)
+
+// gangOf returns the pod's gang, or nil, and the pods on whose fate its own
+// depends: itself first, then its pending siblings.
+func gangOf(w *whatif.Scheduler, pod *v1.Pod) (*Gang, []*v1.Pod) {
+	key, member := w.GangOf(pod)
+	if !member {
+		return nil, []*v1.Pod{pod}
+	}
+	g := &Gang{Name: key.String(), Pending: 1}
+	if object, ok := snapshot.Find[*unstructured.Unstructured](w.Snapshot, snapshot.PodGroups, key.Namespace, key.Name); ok {
+		if group := gang.Parse(object); group.Err == nil {
+			g.Need = max(0, group.Need())
+		}
+	}
+
+	var siblings []*v1.Pod
+	for _, other := range snapshot.All[*v1.Pod](w.Snapshot, snapshot.Pods) {
+		switch theirs, _ := gang.KeyOf(other); {
+		case theirs != key || other == pod || !gang.Live(other):
+		case other.Spec.NodeName != "":
+			g.Bound++
+		default:
+			g.Pending++
+			siblings = append(siblings, other)
+		}
+	}
+	slices.SortFunc(siblings, func(a, b *v1.Pod) int { return cmp.Compare(a.Name, b.Name) })
+	return g, append([]*v1.Pod{pod}, siblings...)
+}

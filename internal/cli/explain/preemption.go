@@ -1,0 +1,53 @@
+package explain
+
+import (
+	"cmp"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ebb-scheduler/ebb/internal/cli/snapshot"
+	"github.com/ebb-scheduler/ebb/internal/preempt"
+	"github.com/ebb-scheduler/ebb/internal/preempt/planner"
+)
+
+func preemptionOf(plan *planner.Plan) *Preemption {
+	if plan == nil {
+		return nil
+	}
+	p := &Preemption{}
+	if plan.Best != nil {
+		for _, v := range plan.Best.Victims {
+			victim := victimOf(v.Resident)
+			if v.Overridden != nil {
+				victim.Overrides = protectedOf(v.Overridden).cause()
+			}
+			p.Victims = append(p.Victims, victim)
+		}
+		return p
+	}
+	for _, resident := range plan.Awaited {
+		p.Victims = append(p.Victims, victimOf(resident))
+	}
+	for objection := range plan.Obstacles() {
+		p.Protected = append(p.Protected, protectedOf(objection))
+	}
+	slices.SortStableFunc(p.Protected, func(a, b Protected) int { return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Pod, b.Pod)) })
+	p.Protected = slices.CompactFunc(p.Protected, func(a, b Protected) bool { return a.Pod == b.Pod && a.Reason == b.Reason })
+	return p
+}
+
+func victimOf(r *preempt.Resident) Victim {
+	return Victim{Pod: snapshot.NameOf(r).String(), Node: r.Spec.NodeName, Priority: r.Priority, Terminating: r.Terminating}
+}
+
+func protectedOf(o *preempt.Objection) Protected {
+	p := Protected{Pod: snapshot.NameOf(o.Pod).String(), Node: o.Pod.Spec.NodeName, Reason: o.Reason, Annotation: o.Annotation}
+	for _, budget := range o.Budgets {
+		p.Budgets = append(p.Budgets, budget.String())
+	}
+	if !o.Until.IsZero() {
+		p.Until = &metav1.Time{Time: o.Until}
+	}
+	return p
+}

@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+
+	"github.com/ebb-scheduler/ebb/internal/cli/output"
+	"github.com/ebb-scheduler/ebb/internal/cli/simulate"
+	"github.com/ebb-scheduler/ebb/internal/manifest"
+)
+
+const maxWorkloadBytes = 256 << 20
+
+type simulateCommand struct {
+	source
+	setup
+	format    output.Format
+	files     []string
+	recursive bool
+	compare   string
+}
+
+func newSimulateCommand(g *globals) *cobra.Command {
+	c := &simulateCommand{source: source{globals: g}}
+	cmd := &cobra.Command{
+		Use:   "simulate -f FILE",
+		Short: "Say what would happen if these workloads were created",
+		Long: `Schedule the pods of Pods, Deployments, ReplicaSets, StatefulSets and Jobs, with
+their PodGroups, on a copy of the cluster. Nothing is written to the cluster.
+
+The exit status is 0 if all pods fit, 1 if some do not, and 2 on an error.`,
+		Example: `  # Would this job fit, and at whose cost?
+  kubectl ebb simulate -f job.yaml
+
+  # Compare the running config with a new one, on a saved cluster.
+  kubectl ebb snapshot > cluster.yaml
+  kubectl ebb simulate -f jobs/ --snapshot cluster.yaml --compare new.yaml`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return c.run(cmd.Context()) },
+	}
+	cmd.Flags().StringSliceVarP(&c.files, "filename", "f", nil, "Files or folders of manifests. - is standard input.")
+	cmd.Flags().BoolVarP(&c.recursive, "recursive", "R", false, "Also read the folders within a folder.")
+	cmd.Flags().StringVar(&c.compare, "compare", "", "A second scheduler config, whose outcome is shown beside the first's.")
+	utilruntime.Must(cmd.MarkFlagRequired("filename"))
+	c.source.addFlags(cmd)
+	c.setup.addFlags(cmd)
+	c.format.AddFlag(cmd, output.JSON, output.YAML, output.Wide)
+	return cmd
+}
+
+func (c *simulateCommand) run(ctx context.Context) error {
+	input, err := c.readInput()
+	if err != nil {
+		return err
+	}
+	if err := c.open(); err != nil {
+		return err
+	}
+	scheduler, err := c.load(ctx, &c.source)
+	if err != nil {
+		return err
+	}
+	var other *configured
+	if c.compare != "" {
+		if other, err = loadFile(c.compare, scheduler.classifier); err != nil {
+			return err
+		}
+	}
+	if err := c.readWithAdmission(ctx, scheduler.classifier); err != nil {
+		return err
+	}
+
+	simulation, err := c.simulate(ctx, input, scheduler)
+	if err != nil {
+		return err
+	}
+	simulation.Notes = slices.Concat(c.notes, simulation.Notes)
+	if other != nil {
+		if simulation.Compared, err = c.simulate(ctx, input, other); err != nil {
+			return err
+		}
+	}
+	if err := c.format.Print(c.Out, simulation); err != nil {
+		return err
+	}
+	if simulation.Fit < simulation.Pods || other != nil && simulation.Compared.Fit < simulation.Pods {
+		return ErrNegative
+	}
+	return nil
+}
+
+func (c *simulateCommand) readInput() (*simulate.Input, error) {
+	if c.file == "-" && slices.Contains(c.files, "-") {
+		return nil, errors.New("only one of --snapshot and --filename can be standard input")
+	}
+	objects, err := manifest.Reader{Stdin: c.In, Recursive: c.recursive, MaxBytes: maxWorkloadBytes}.Read(c.files...)
+	if err != nil {
+		return nil, err
+	}
+	namespace, err := c.namespace()
+	if err != nil {
+		return nil, err
+	}
+	return simulate.Parse(objects, namespace)
+}
+
+func (c *simulateCommand) simulate(ctx context.Context, input *simulate.Input, scheduler *configured) (*simulate.Simulation, error) {
+	progress := func(int) {}
+	if output.IsTerminal(c.ErrOut) && input.Pods() > 0 {
+		bar := progressbar.NewOptions(input.Pods(), progressbar.OptionSetWriter(c.ErrOut), progressbar.OptionSetDescription("Scheduling"),
+			progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+		progress = func(done int) { _ = bar.Set(done) }
+	}
+	simulation, err := input.Run(ctx, c.snapshot, scheduler.config, scheduler.classifier, progress)
+	if err != nil {
+		return nil, err
+	}
+	simulation.Notes = append(simulation.Notes, scheduler.notes...)
+	return simulation, nil
+}

@@ -1,0 +1,97 @@
+package simulate
+
+import (
+	"context"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apiserver/pkg/admission"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/kubernetes/pkg/api/legacyscheme"
+	podutil "k8s.io/kubernetes/pkg/api/pod"
+	"k8s.io/kubernetes/pkg/apis/core"
+	"k8s.io/kubernetes/pkg/apis/core/validation"
+	"k8s.io/kubernetes/pkg/capabilities"
+	"k8s.io/kubernetes/plugin/pkg/admission/limitranger"
+	"k8s.io/kubernetes/plugin/pkg/admission/priority"
+	"k8s.io/kubernetes/plugin/pkg/admission/runtimeclass"
+
+	"github.com/ebb-scheduler/ebb/internal/adopt"
+	"github.com/ebb-scheduler/ebb/internal/cli/replica"
+	"github.com/ebb-scheduler/ebb/internal/cli/snapshot"
+)
+
+// An admitter does to a new pod what the API server would, with the API server's own code.
+type admitter struct {
+	plugins interface {
+		admission.MutationInterface
+		admission.ValidationInterface
+	}
+	adoption adopt.Options
+}
+
+func newAdmitter(ctx context.Context, s *snapshot.Snapshot, adoption adopt.Options) (*admitter, error) {
+	client, err := kubernetes.NewForConfig(replica.New(s).Config())
+	if err != nil {
+		return nil, err
+	}
+	limits, err := limitranger.NewLimitRanger(nil)
+	if err != nil {
+		return nil, err
+	}
+	priorities, runtimes := priority.NewPlugin(), runtimeclass.NewRuntimeClass()
+
+	factory := informers.NewSharedInformerFactory(client, 0)
+	for _, plugin := range []interface {
+		SetExternalKubeClientSet(kubernetes.Interface)
+		SetExternalKubeInformerFactory(informers.SharedInformerFactory)
+	}{limits, priorities, runtimes} {
+		plugin.SetExternalKubeClientSet(client)
+		plugin.SetExternalKubeInformerFactory(factory)
+	}
+	factory.StartWithContext(ctx)
+	// Whether privileged pods are allowed is the cluster's business.
+	capabilities.Initialize(capabilities.Capabilities{AllowPrivileged: true})
+	return &admitter{admission.NewChainHandler(limits, priorities, runtimes), adoption}, factory.WaitForCacheSyncWithContext(ctx).Err
+}
+
+// admit returns the pod as it would be stored.
+func (a *admitter) admit(ctx context.Context, pod *v1.Pod) (*v1.Pod, error) {
+	pod, err := a.mutate(ctx, pod, nil)
+	if err != nil {
+		return nil, err
+	}
+	if err := a.adoption.Rewrite(&pod.ObjectMeta, &pod.Spec); err != nil {
+		return nil, err
+	}
+	// After a policy has changed a pod, the built-in plugins run again.
+	return a.mutate(ctx, pod, func(pod *core.Pod, attributes admission.Attributes) error {
+		options := podutil.GetValidationOptionsFromPodSpecAndMeta(&pod.Spec, nil, &pod.ObjectMeta, nil)
+		options.ResourceIsPod = true
+		if errs := validation.ValidatePodCreate(pod, options); len(errs) > 0 {
+			return errs.ToAggregate()
+		}
+		return a.plugins.Validate(ctx, attributes, nil)
+	})
+}
+
+func (a *admitter) mutate(ctx context.Context, pod *v1.Pod, then func(*core.Pod, admission.Attributes) error) (*v1.Pod, error) {
+	legacyscheme.Scheme.Default(pod)
+	internal := &core.Pod{}
+	if err := legacyscheme.Scheme.Convert(pod, internal, nil); err != nil {
+		return nil, err
+	}
+	attributes := admission.NewAttributesRecord(internal, nil, snapshot.Pods.GroupVersionKind(), pod.Namespace, pod.Name,
+		snapshot.Pods.GroupVersionResource, "", admission.Create, &metav1.CreateOptions{}, false, nil)
+	if err := a.plugins.Admit(ctx, attributes, nil); err != nil {
+		return nil, err
+	}
+	if then != nil {
+		if err := then(internal, attributes); err != nil {
+			return nil, err
+		}
+	}
+	admitted := &v1.Pod{}
+	return admitted, legacyscheme.Scheme.Convert(internal, admitted, nil)
+}

@@ -1,0 +1,177 @@
+// Package simulate says what would happen if workloads were created.
+package simulate
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
+
+	"github.com/ebb-scheduler/ebb/internal/adopt"
+	"github.com/ebb-scheduler/ebb/internal/cli/snapshot"
+	"github.com/ebb-scheduler/ebb/internal/cli/whatif"
+	"github.com/ebb-scheduler/ebb/internal/qos"
+)
+
+// A Simulation is what `simulate -o json` prints.
+type Simulation struct {
+	Pods      int        `json:"pods"`
+	Fit       int        `json:"fit"`
+	Workloads []Workload `json:"workloads"`
+	Victims   []Victim   `json:"victims,omitempty"`
+	Notes     []string   `json:"notes,omitempty"`
+	// Compared is the outcome under the config given with --compare.
+	Compared *Simulation `json:"compared,omitempty"`
+}
+
+// A Workload is one object of the input.
+type Workload struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Fit       int    `json:"fit"`
+	Pods      []Pod  `json:"pods"`
+}
+
+// A Pod has a node, or the reason why it has none.
+type Pod struct {
+	Name   string `json:"name"`
+	Node   string `json:"node,omitempty"`
+	Reason string `json:"reason,omitempty"`
+}
+
+// A Victim is a running pod that would be preempted.
+type Victim struct {
+	Pod       string `json:"pod"`
+	Node      string `json:"node"`
+	Priority  int32  `json:"priority"`
+	Preemptor string `json:"preemptor"`
+}
+
+// Run creates the workloads on a copy of the cluster and schedules their pods in
+// the queue's order. It tells progress how many of them it has judged.
+func (in *Input) Run(ctx context.Context, cluster *snapshot.Snapshot, config *schedulerconfig.KubeSchedulerConfiguration, classifier qos.Classifier, progress func(int)) (*Simulation, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	cluster = cluster.Clone()
+	s := &Simulation{Notes: slices.Clone(in.notes)}
+	pods, err := in.create(ctx, cluster, config, s)
+	if err != nil {
+		return nil, err
+	}
+	w, err := whatif.Start(ctx, cluster, config, classifier)
+	if err != nil {
+		return nil, err
+	}
+
+	queue := slices.Concat(pods...)
+	w.QueueOrder(queue)
+	results := make(map[types.UID]Pod, len(queue))
+	var lastFailed *v1.Pod
+	for _, unit := range w.Units(queue) {
+		// A failure changes nothing, so the next replica would fail in the same words.
+		if len(unit) == 1 && lastFailed != nil && alike(unit[0], lastFailed) {
+			results[unit[0].UID] = Pod{Name: unit[0].Name, Reason: results[lastFailed.UID].Reason}
+			progress(len(results))
+			continue
+		}
+		placed, err := w.Place(ctx, unit, nil)
+		if err != nil {
+			return nil, err
+		}
+		for _, r := range placed {
+			results[r.Pod.UID] = Pod{Name: r.Pod.Name, Node: r.Node, Reason: r.Reason}
+			s.addVictims(r)
+			s.addNotes(w.NotesOn(r.Pod))
+		}
+		if lastFailed = nil; len(placed) == 1 && placed[0].Node == "" && placed[0].Victims == nil {
+			lastFailed = unit[0]
+		}
+		progress(len(results))
+	}
+
+	for i, workload := range in.workloads {
+		summary := Workload{Kind: workload.source.Kind, Namespace: workload.namespace, Name: workload.name, Pods: []Pod{}}
+		for _, pod := range pods[i] {
+			summary.Pods = append(summary.Pods, results[pod.UID])
+			if results[pod.UID].Node != "" {
+				summary.Fit++
+			}
+		}
+		s.Pods, s.Fit, s.Workloads = s.Pods+len(summary.Pods), s.Fit+summary.Fit, append(s.Workloads, summary)
+	}
+	return s, nil
+}
+
+// Pods returns how many pods Run judges.
+func (in *Input) Pods() (n int) {
+	for _, w := range in.workloads {
+		n += w.replicas
+	}
+	return n
+}
+
+// create adds the input to the cluster, and returns each workload's pods.
+func (in *Input) create(ctx context.Context, cluster *snapshot.Snapshot, config *schedulerconfig.KubeSchedulerConfiguration, s *Simulation) ([][]*v1.Pod, error) {
+	for kind, objects := range in.companions {
+		if cluster.MissingCRDs.Has(kind) {
+			s.Notes = append(s.Notes, "the cluster lacks the CRD "+kind.GroupResource().String()+"; it is assumed to be installed")
+			cluster.MissingCRDs.Delete(kind)
+		}
+		cluster.Put(kind, objects...)
+	}
+	if _, ok := snapshot.Find[snapshot.Object](cluster, snapshot.PriorityClasses, "", adopt.DefaultPriorityClass); !ok {
+		// The chart brings it, along with the policy that refers to it.
+		cluster.Put(snapshot.PriorityClasses, &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: adopt.DefaultPriorityClass}, Value: adopt.DefaultPriority})
+	}
+	adoption := adopt.Options{PriorityClass: adopt.DefaultPriorityClass}
+	for _, profile := range config.Profiles {
+		adoption.SchedulerNames = append(adoption.SchedulerNames, profile.SchedulerName)
+	}
+	admitter, err := newAdmitter(ctx, cluster.Clone(), adoption)
+	if err != nil {
+		return nil, err
+	}
+
+	c := newCreator(cluster, admitter)
+	pods := make([][]*v1.Pod, len(in.workloads))
+	for i, w := range in.workloads {
+		if pods[i], err = c.pods(ctx, w); err != nil {
+			return nil, err
+		}
+	}
+	for kind, objects := range c.created {
+		cluster.Put(kind, objects...)
+	}
+	s.addNotes(c.notes)
+	return pods, nil
+}
+
+func alike(a, b *v1.Pod) bool {
+	return a.Namespace == b.Namespace && maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations) &&
+		equality.Semantic.DeepEqual(a.OwnerReferences, b.OwnerReferences) && equality.Semantic.DeepEqual(&a.Spec, &b.Spec)
+}
+
+func (s *Simulation) addVictims(r whatif.Result) {
+	for _, victim := range r.Victims {
+		s.Victims = append(s.Victims, Victim{
+			Pod: snapshot.NameOf(victim).String(), Node: victim.Spec.NodeName, Priority: corev1helpers.PodPriority(victim),
+			Preemptor: snapshot.NameOf(r.Pod).String(),
+		})
+	}
+}
+
+func (s *Simulation) addNotes(notes []string) {
+	for _, note := range notes {
+		if !slices.Contains(s.Notes, note) {
+			s.Notes = append(s.Notes, note)
+		}
+	}
+}

@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ebb-scheduler/ebb/internal/cli/output"
+	"github.com/ebb-scheduler/ebb/internal/cli/snapshot"
+	"github.com/ebb-scheduler/ebb/internal/configfile"
+	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/internal/registry"
+)
+
+type snapshotCommand struct {
+	source
+	setup
+	format output.Format
+}
+
+func newSnapshotCommand(g *globals) *cobra.Command {
+	c := &snapshotCommand{source: source{globals: g}, format: output.YAML}
+	cmd := &cobra.Command{
+		Use:   "snapshot",
+		Short: "Save what the other commands read, for use with --snapshot",
+		Long: `Print the objects that scheduling depends on as a Kubernetes List, along with the
+chart's scheduler config if there is one. Environment values, commands, probes and
+annotations that scheduling does not read are left out. Names, labels and images stay.`,
+		Example: `  kubectl ebb snapshot > cluster.yaml
+  kubectl ebb explain train-0 --snapshot cluster.yaml
+
+  # JSON is several times quicker to write and to read.
+  kubectl ebb snapshot -o json > cluster.json`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return c.run(cmd.Context()) },
+	}
+	c.addConfigMapFlag(cmd)
+	c.format.AddFlag(cmd, output.JSON, output.YAML)
+	return cmd
+}
+
+func (c *snapshotCommand) run(ctx context.Context) error {
+	if err := c.open(); err != nil {
+		return err
+	}
+	configMap, configErr := c.findConfigMap(ctx, &c.source)
+	if configErr != nil {
+		if c.configMap != "" {
+			return configErr
+		}
+		configMap = nil
+		c.notes = append(c.notes, "the snapshot has no scheduler config: "+configErr.Error())
+	}
+	classifier, err := classifierOf(ctx, configMap, c.qos)
+	if err != nil {
+		return err
+	}
+	if err := c.readWithAdmission(ctx, classifier); err != nil {
+		return err
+	}
+	if configMap != nil {
+		c.addInstallation(ctx, configMap, classifier)
+	}
+	for _, note := range c.notes {
+		_, _ = fmt.Fprintln(c.ErrOut, "Note:", output.Printable(note))
+	}
+	return c.snapshot.Write(c.Out, c.format)
+}
+
+// addInstallation adds the ConfigMap and, for check, the lease that it names.
+func (c *snapshotCommand) addInstallation(ctx context.Context, configMap *v1.ConfigMap, classifier qos.Classifier) {
+	var trim snapshot.Trimmer
+	c.snapshot.Put(snapshot.ConfigMaps, trim.Trim(configMap))
+	config, _, err := configfile.Parse([]byte(configMap.Data[configKey]), registry.New(classifier))
+	if err != nil || !config.LeaderElection.LeaderElect {
+		return // Whoever uses the snapshot is told what is wrong with the config.
+	}
+	election := config.LeaderElection
+	lease, err := c.fetcher.Client.CoordinationV1().Leases(election.ResourceNamespace).Get(ctx, election.ResourceName, metav1.GetOptions{})
+	if err != nil {
+		c.notes = append(c.notes, "the snapshot has no lease: "+err.Error())
+		return
+	}
+	c.snapshot.Put(snapshot.Leases, trim.Trim(lease))
+}

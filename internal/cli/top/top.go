@@ -1,0 +1,161 @@
+// Package top sums up what each node has, lends and has given out.
+package top
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ebb-scheduler/ebb/internal/cli/output"
+	"github.com/ebb-scheduler/ebb/internal/cli/snapshot"
+	"github.com/ebb-scheduler/ebb/internal/cnr"
+	"github.com/ebb-scheduler/ebb/internal/offer"
+	"github.com/ebb-scheduler/ebb/internal/preempt/planner"
+	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/internal/saturate"
+)
+
+// A Status says whether a node's offer stands.
+type Status string
+
+// The statuses. Under the last three, a node takes no reclaimed pod.
+const (
+	Lending   Status = "Lending"
+	Withheld  Status = "Withheld"
+	Stale     Status = "Stale"
+	Malformed Status = "Malformed"
+	NoReport  Status = "NoReport"
+)
+
+// Cluster is what `top -o json` prints.
+type Cluster struct {
+	Time  metav1.Time `json:"time"`
+	Total Capacity    `json:"total"`
+	Nodes []Node      `json:"nodes"`
+	Notes []string    `json:"notes,omitempty"`
+}
+
+// Capacity is native and lent capacity, with CPU in millicores and memory in bytes.
+type Capacity struct {
+	CPU        Use `json:"cpu"`
+	Memory     Use `json:"memory"`
+	LentCPU    Use `json:"lentCPU"`
+	LentMemory Use `json:"lentMemory"`
+}
+
+// Use is how much of a resource pods request.
+type Use struct {
+	Requested int64 `json:"requested"`
+	Total     int64 `json:"total"`
+}
+
+// A Node lends nothing unless its status is Lending.
+type Node struct {
+	Name   string `json:"name"`
+	Status Status `json:"status"`
+	// Damage names what is malformed in its report.
+	Damage string `json:"damage,omitempty"`
+	Capacity
+	// Heartbeat is absent for an agent that writes none.
+	Heartbeat *metav1.Time `json:"heartbeat,omitempty"`
+	Terms     *offer.Terms `json:"terms,omitempty"`
+	// Taints are those of its report that keep pods off it.
+	Taints         []string `json:"taints,omitempty"`
+	TopologyPolicy string   `json:"topologyPolicy,omitempty"`
+	Zones          []Zone   `json:"zones,omitempty"`
+}
+
+// A Zone is a NUMA node as its agent reports it.
+type Zone struct {
+	ID          int             `json:"id"`
+	Allocatable v1.ResourceList `json:"allocatable"`
+	Allocated   v1.ResourceList `json:"allocated"`
+}
+
+// Reporting reports whether the node has a sound, fresh report.
+func (n Node) Reporting() bool { return n.Status == Lending || n.Status == Withheld }
+
+// Of sums up the snapshot.
+func Of(s *snapshot.Snapshot) *Cluster {
+	c := &Cluster{Time: metav1.NewTime(s.Taken), Nodes: []Node{}}
+	for _, node := range snapshot.All[*v1.Node](s, snapshot.Nodes) {
+		n := Node{Name: node.Name, Status: NoReport}
+		n.CPU.Total, n.Memory.Total = saturate.MilliValue(*node.Status.Allocatable.Cpu()), saturate.Value(*node.Status.Allocatable.Memory())
+		c.Nodes = append(c.Nodes, n)
+	}
+	slices.SortFunc(c.Nodes, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
+	byName := make(map[string]*Node, len(c.Nodes))
+	for i := range c.Nodes {
+		byName[c.Nodes[i].Name] = &c.Nodes[i]
+	}
+
+	for _, object := range snapshot.All[*unstructured.Unstructured](s, snapshot.Reports) {
+		if n := byName[object.GetName()]; n != nil {
+			n.readReport(cnr.Parse(object), s.Taken)
+		}
+	}
+	for _, pod := range snapshot.All[*v1.Pod](s, snapshot.Pods) {
+		if n := byName[pod.Spec.NodeName]; n != nil {
+			r := planner.RequestsOf(pod)
+			n.add(Capacity{Use{Requested: r.Of(v1.ResourceCPU)}, Use{Requested: r.Of(v1.ResourceMemory)}, Use{Requested: r.Of(qos.ReclaimedMilliCPU)}, Use{Requested: r.Of(qos.ReclaimedMemory)}})
+		}
+	}
+	for _, n := range c.Nodes {
+		c.Total.add(n.Capacity)
+	}
+	if s.MissingCRDs.Has(snapshot.Reports) {
+		c.Notes = append(c.Notes, "the CRD "+cnr.CRDName+" is not installed, so no node can lend")
+	}
+	return c
+}
+
+func (c *Capacity) add(more Capacity) {
+	sum := func(a, b Use) Use { return Use{saturate.Add(a.Requested, b.Requested), saturate.Add(a.Total, b.Total)} }
+	*c = Capacity{sum(c.CPU, more.CPU), sum(c.Memory, more.Memory), sum(c.LentCPU, more.LentCPU), sum(c.LentMemory, more.LentMemory)}
+}
+
+func (n *Node) readReport(report *cnr.Report, now time.Time) {
+	if beat, ok := report.Heartbeat(); ok && !beat.IsZero() {
+		n.Heartbeat = &metav1.Time{Time: beat}
+	}
+	// Terms only explain an offer, so one without readable terms stands all the same.
+	if terms := (&offer.Terms{}); json.Unmarshal([]byte(report.Annotations[offer.TermsAnnotation]), terms) == nil {
+		n.Terms = terms
+	}
+	if err := report.Damage(); err != nil {
+		n.Damage = strings.ReplaceAll(err.Error(), "\n", "; ")
+	}
+	switch {
+	case report.OfferErr != nil:
+		n.Status = Malformed
+	case report.Stale(now):
+		n.Status = Stale
+	default:
+		n.Status, n.LentCPU.Total, n.LentMemory.Total = Lending, report.Offer.MilliCPU, report.Offer.Memory
+		if n.Terms != nil && len(n.Terms.Withheld) > 0 {
+			n.Status = Withheld
+		}
+	}
+
+	for _, taint := range report.Taints {
+		n.Taints = append(n.Taints, taint.ToString())
+	}
+	n.TopologyPolicy = string(report.Topology.Policy)
+	for _, zone := range report.Topology.Zones {
+		z := Zone{ID: zone.ID, Allocatable: v1.ResourceList{}, Allocated: v1.ResourceList{}}
+		for i, name := range report.Topology.Resources {
+			var allocated int64
+			for _, allocation := range zone.Allocations {
+				allocated = saturate.Add(allocated, allocation.Requests[i])
+			}
+			z.Allocatable[name], z.Allocated[name] = output.Quantity(name, zone.Allocatable[i]), output.Quantity(name, allocated)
+		}
+		n.Zones = append(n.Zones, z)
+	}
+}
