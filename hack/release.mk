@@ -4,6 +4,8 @@
 host := $(shell go env GOHOSTOS)_$(shell go env GOHOSTARCH)
 PLATFORMS ?= $(subst _,/,$(host))
 DIST ?= dist
+# Where the krew manifest says that the archives are.
+DOWNLOAD_URL ?= https://$(MODULE)/releases/download/$(VERSION)
 SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || echo 0)
 
 comma := ,
@@ -26,6 +28,7 @@ chart: bin/tools/helm ## Package the chart into dist/.
 		--version='$(VERSION:v%=%)' --app-version='$(VERSION)' --destination='$(DIST)'
 
 dist: $(addprefix archive-,$(platforms)) ## Build release archives into dist/. PLATFORMS='linux/amd64 linux/arm64 darwin/arm64' builds those.
+	@$(release) krew --url='$(DOWNLOAD_URL)' '$(DIST)/ebb.yaml' $(foreach p,$(platforms),'$(DIST)/ebb_$(VERSION)_$p.tar.gz')
 
 $(foreach p,$(platforms),$(eval archive-$p: $(call programs_for,$p) $(if $(filter linux_%,$p),image)))
 $(addprefix archive-,$(platforms)): archive-%: bin/tools/release chart

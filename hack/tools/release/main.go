@@ -42,7 +42,18 @@ func newCommand() *cobra.Command {
 	image.Flags().StringVar(&dir, "dir", ".", "Where to write the archives.")
 	image.Flags().StringVar(&repository, "push", "", "A repository to push to, such as registry.example.com/ebb.")
 
-	root.AddCommand(image, &cobra.Command{
+	var baseURL string
+	krew := &cobra.Command{
+		Use:   "krew MANIFEST ARCHIVE...",
+		Short: "Write the krew manifest of the kubectl plugin in these archives",
+		Args:  cobra.MinimumNArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return b.krew(cmd.OutOrStdout(), args[0], baseURL, args[1:])
+		},
+	}
+	krew.Flags().StringVar(&baseURL, "url", "", "Where the archives will be published.")
+
+	root.AddCommand(image, krew, &cobra.Command{
 		Use:   "archive FILE.tar.gz NAME=SOURCE...",
 		Short: "Write an archive of files and folders, with checksums inside it and beside it",
 		Args:  cobra.MinimumNArgs(2),
