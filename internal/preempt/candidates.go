@@ -6,6 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/ebb-scheduler/ebb/internal/gang"
 	"github.com/ebb-scheduler/ebb/internal/qos"
 	"github.com/ebb-scheduler/ebb/pkg/victims"
 )
@@ -15,6 +16,8 @@ type candidacy struct {
 	preemptor *victims.Pod
 	// applications are those whose pods it may evict; nil means any.
 	applications sets.Set[string]
+	// gang is the preemptor's own, if it has one and the profile knows of gangs.
+	gang gang.Key
 }
 
 func candidacyOf(preemptor *victims.Pod) (candidacy, []victims.InvalidAnnotation) {
@@ -53,6 +56,9 @@ func (c candidacy) outranked(node *Node) []*Resident {
 func (c candidacy) objection(pod *Resident) *Objection {
 	deny := func(rule, annotation, reason string) *Objection {
 		return &Objection{Pod: pod, Rule: rule, Answer: victims.Answer{Verdict: victims.Deny, Reason: reason, Annotation: annotation}}
+	}
+	if c.gang != (gang.Key{}) && pod.Gang == c.gang && !pod.Terminating {
+		return deny(RuleGang, "", "victims belong to the pod's own gang")
 	}
 	if c.preemptor.Reclaimed && !pod.Reclaimed {
 		return deny(RuleQoSLevel, qos.LevelAnnotation, "reclaimed pods cannot preempt online pods")

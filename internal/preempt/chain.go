@@ -1,6 +1,7 @@
 package preempt
 
 import (
+	"github.com/ebb-scheduler/ebb/internal/gang"
 	"github.com/ebb-scheduler/ebb/internal/preempt/budget"
 	"github.com/ebb-scheduler/ebb/pkg/victims"
 )
@@ -13,10 +14,13 @@ type Objection struct {
 	victims.Answer
 	// Budgets are the budgets without room, if they are the cause.
 	Budgets []budget.Key
+	// Gang is set if the pod would have to go only because its whole gang would.
+	Gang gang.Key
 }
 
 // The rules that object without being checkers.
 const (
+	RuleGang             = "Gang"
 	RuleNotSure          = "RejectNotSure"
 	RuleQoSLevel         = "QoSLevel"
 	RulePotentialVictims = "PotentialVictims"

@@ -94,6 +94,7 @@ type cluster struct {
 	preemptor *Resident
 	capacity  Amounts
 	room      map[string]int32
+	surplus   map[string]int // of each gang
 	nodes     []*Node
 	// allows is a filter besides resources. Nil allows everything.
 	allows  func(running []*Resident) bool
@@ -141,7 +142,7 @@ func (c *cluster) search(policy *Policy) *Search {
 			Status:     policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: room},
 		})
 	}
-	return policy.NewSearch(&c.preemptor.Pod, World{Now: now, Budgets: ledger.View(), DryRun: func(node *Node) (DryRun, error) {
+	return policy.NewSearch(&c.preemptor.Pod, World{Now: now, Budgets: ledger.View(), Gang: c.gang, DryRun: func(node *Node) (DryRun, error) {
 		c.dryRuns++
 		return &modelRun{cluster: c, node: node.Name, running: slices.Clone(node.Pods)}, nil
 	}})

@@ -1,6 +1,7 @@
 package preempt
 
 import (
+	"cmp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -62,27 +63,58 @@ func (o *Outcome) Reasons() []string {
 	}
 }
 
-// pickVictims fills in the outcome, given the node's accepted candidates.
+// pickVictims fills in the outcome, given the node's accepted candidates. A gang
+// that must lose more than its surplus goes whole, or else loses no more than
+// that; either way the other victims are then picked afresh.
 func (s *Search) pickVictims(o *Outcome, units []unit) error {
-	var accepted []Victim
+	var whole []unit
+	for {
+		broken, err := s.pickBeside(o, units, whole)
+		switch {
+		case broken == nil:
+			return err
+		case s.judgeWhole(broken):
+			units, whole = s.keeping(0, broken, units), append(whole, broken.whole)
+		default:
+			units, o.Refusals = s.keeping(broken.Surplus, broken, units), append(o.Refusals, broken.refusal)
+		}
+	}
+}
+
+// pickBeside picks the victims that must go beside the whole gangs. It concludes
+// the outcome, unless it returns a gang whose surplus does not suffice.
+func (s *Search) pickBeside(o *Outcome, units, whole []unit) (broken *knownGang, _ error) {
 	var refusals []*Objection
 	// If the preferred victims overdraw a budget, one large pod may yet do for
 	// several small ones.
-	for _, order := range []func([]unit) []unit{s.preferredOrder, budgetSavingOrder} {
-		run, err := s.emptied(o, units)
+	for _, order := range []func([]unit) []unit{s.preferredOrder, s.budgetSavingOrder} {
+		run, err := s.emptied(o, slices.Concat(units, whole))
 		if run == nil {
-			return err
+			return nil, err
 		}
 		chosen, err := reprieve(run, order(units))
 		if err != nil {
-			return err
+			return nil, err
 		}
-		if accepted, refusals = s.judgeTogether(chosen); len(refusals) == 0 {
-			break
+		if g := s.overdrawn(chosen); g != nil {
+			broken = cmp.Or(broken, g)
+			continue
+		}
+		var accepted []Victim
+		if accepted, refusals = s.judgeTogether(slices.Concat(chosen, whole)); len(refusals) == 0 {
+			o.conclude(accepted, nil)
+			return nil, nil
 		}
 	}
-	o.conclude(accepted, refusals)
-	return nil
+	if broken == nil {
+		for _, refusal := range refusals {
+			if g := s.gangOf(refusal.Pod); g != nil && slices.ContainsFunc(whole, func(u unit) bool { return u[0].Gang == g.key }) {
+				g.blame(refusal)
+			}
+		}
+		o.conclude(nil, refusals)
+	}
+	return broken, nil
 }
 
 func (o *Outcome) conclude(accepted []Victim, refusals []*Objection) {
@@ -144,12 +176,18 @@ func forEachPod(do func(*Resident) error, units ...unit) error {
 }
 
 // preferredOrder is the order of reprieve that spares the most important pods,
-// after those that the budgets would have no room for if all went.
+// after those that the budgets, or their gangs' surplus, would have no room for if all went.
 func (s *Search) preferredOrder(units []unit) []unit {
 	drawn := tab{budgets: s.world.Budgets}
 	var overBudget []bool
+	lost := map[*knownGang]int{}
 	for _, u := range units {
-		overBudget = append(overBudget, !drawn.drawIfRoom(u))
+		g := s.gangOf(u[0].Resident)
+		hasRoom := (g == nil || lost[g] < g.Surplus) && drawn.drawIfRoom(u)
+		if hasRoom && g != nil {
+			lost[g]++
+		}
+		overBudget = append(overBudget, !hasRoom)
 	}
 	var first, others, terminating []unit
 	for i, u := range slices.Backward(units) {
@@ -165,15 +203,15 @@ func (s *Search) preferredOrder(units []unit) []unit {
 	return slices.Concat(first, others, terminating)
 }
 
-// budgetSavingOrder is the order of reprieve that spares pods under a budget
+// budgetSavingOrder is the order of reprieve that spares pods under a budget or in a gang
 // first, the least important of them first.
-func budgetSavingOrder(units []unit) []unit {
+func (s *Search) budgetSavingOrder(units []unit) []unit {
 	var underBudget, lastResort, others, terminating []unit
 	for _, u := range slices.Backward(units) {
 		switch {
 		case u.terminating():
 			terminating = append(terminating, u)
-		case u.underBudget():
+		case u.underBudget() || s.gangOf(u[0].Resident) != nil:
 			underBudget = append(underBudget, u)
 		case u.lastResort():
 			lastResort = append(lastResort, u)
@@ -187,7 +225,7 @@ func budgetSavingOrder(units []unit) []unit {
 
 // Revise gives an outcome the victims that an extender proposes, if they pass
 // the rules that the search's own do; else the node is out. A member of a group
-// brings the rest of it along.
+// brings the rest of it along, as does one of a gang beyond its surplus.
 func (s *Search) Revise(o *Outcome, proposed sets.Set[types.UID]) {
 	o.Victims = nil
 	pods := slices.DeleteFunc(slices.Clone(s.candidacy.outranked(o.Node)), func(pod *Resident) bool { return !proposed.Has(pod.UID) })
@@ -200,6 +238,15 @@ func (s *Search) Revise(o *Outcome, proposed sets.Set[types.UID]) {
 		o.conclude(nil, refusals)
 		return
 	}
+	var whole []unit
+	for g := s.overdrawn(units); g != nil; g = s.overdrawn(units) {
+		if !s.judgeWhole(g) {
+			o.conclude(nil, []*Objection{g.refusal})
+			return
+		}
+		units, whole = s.keeping(0, g, units), append(whole, g.whole)
+	}
+	units = append(units, whole...)
 	var run DryRun
 	if run, o.Err = s.emptied(o, units); run != nil {
 		o.conclude(s.judgeTogether(units))

@@ -11,6 +11,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/kubernetes/pkg/apis/scheduling"
 
+	"github.com/ebb-scheduler/ebb/internal/gang"
 	"github.com/ebb-scheduler/ebb/internal/preempt/budget"
 	"github.com/ebb-scheduler/ebb/pkg/victims"
 )
@@ -25,6 +26,8 @@ type Resident struct {
 	Budgets []budget.Key
 	// Group is nil unless the pod is live and can only go with others.
 	Group *Group
+	// Gang is the PodGroup that the pod names, if any.
+	Gang gang.Key
 }
 
 // A Group is live pods of one priority, on any nodes, that go whole or not at all.

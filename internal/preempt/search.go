@@ -7,6 +7,7 @@ import (
 
 	schedulingv1 "k8s.io/api/scheduling/v1"
 
+	"github.com/ebb-scheduler/ebb/internal/gang"
 	"github.com/ebb-scheduler/ebb/internal/preempt/budget"
 	"github.com/ebb-scheduler/ebb/pkg/victims"
 )
@@ -18,6 +19,8 @@ type World struct {
 	Classes map[string]*schedulingv1.PriorityClass
 	// DryRun returns a fresh scratch copy of a node.
 	DryRun func(*Node) (DryRun, error)
+	// Gang looks up a gang. It is nil if the profile does not know of gangs.
+	Gang func(gang.Key) *Gang
 }
 
 // A Search looks for one preemptor's victims. It is not safe for concurrent use.
@@ -26,12 +29,17 @@ type Search struct {
 	world     World
 	candidacy candidacy
 	invalid   []victims.InvalidAnnotation
+	gangs     map[gang.Key]*knownGang
 }
 
 // NewSearch starts a search under the policy.
 func (p *Policy) NewSearch(preemptor *victims.Pod, world World) *Search {
 	s := &Search{policy: p, world: world}
 	s.candidacy, s.invalid = candidacyOf(preemptor)
+	if world.Gang != nil {
+		s.gangs = map[gang.Key]*knownGang{}
+		s.candidacy.gang, _ = gang.KeyOf(preemptor.Pod)
+	}
 	return s
 }
 
@@ -155,7 +163,7 @@ func (s *Search) tighten(l *lead) (possible bool) {
 			l.outcome.unfit = append(l.outcome.unfit, ShortageReason(short.Resource))
 		}
 	}
-	return possible
+	return possible && s.tightenByGangs(l, accepted)
 }
 
 // leadQueue is a heap with the lowest bound on top.

@@ -1,6 +1,8 @@
 package budget
 
 import (
+	"maps"
+
 	v1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
@@ -22,6 +24,20 @@ type balance struct {
 // Room returns how many more of a budget's pods may go.
 func (v *View) Room(key Key) int {
 	return v.balances[key].room
+}
+
+// Less returns the view with a unit taken for each time that a budget is named.
+func (v *View) Less(drawn []Key) *View {
+	if len(drawn) == 0 {
+		return v
+	}
+	less := &View{Selectors: v.Selectors, balances: maps.Clone(v.balances)}
+	for _, key := range drawn {
+		if b, ok := less.balances[key]; ok {
+			less.balances[key] = balance{pdb: b.pdb, room: max(0, b.room-1)}
+		}
+	}
+	return less
 }
 
 // Drawn returns those of a pod's matching budgets that its eviction takes from.
