@@ -146,7 +146,7 @@ func (r *Roster) settle(g *record) {
 	if gathered || now.open && (!before.open || now.met && !before.met || now.need < before.need) {
 		r.activate(g.pending()...)
 	}
-	if now.surplus > before.surplus || now.need < before.need {
+	if now.surplus > before.surplus || now.need < before.need || before.valid && !now.valid {
 		for _, listener := range r.listeners {
 			r.effects = append(r.effects, func() { listener(g.key) })
 		}

@@ -31,29 +31,38 @@ func (r *Roster) SetPlan(key gang.Key, plan *Plan) {
 }
 
 // Awaiting reports whether a victim of the pod's gang is still in the snapshot,
-// and if so the node that is planned for the pod, if any.
-func (r *Roster) Awaiting(pod *v1.Pod, nodes fwk.NodeInfoLister) (node string, awaiting bool) {
+// and if so the node that is planned for the pod, if any. A victim that is neither
+// terminating nor leaving has been spared, which voids the plan.
+func (r *Roster) Awaiting(pod *v1.Pod, nodes fwk.NodeInfoLister, leaving func(*v1.Pod) bool) (node string, awaiting bool) {
 	r.update(func() {
 		m := r.members[pod.UID]
 		if m == nil || m.gang.plan == nil {
 			return
 		}
-		plan := m.gang.plan
-		for len(plan.Victims) > 0 && !stillThere(plan.Victims[0], nodes) {
-			plan.Victims = plan.Victims[1:]
+		for plan := m.gang.plan; len(plan.Victims) > 0; plan.Victims = plan.Victims[1:] {
+			if victim := find(plan.Victims[0], nodes); victim == nil {
+				continue
+			} else if awaiting = victim.DeletionTimestamp != nil || leaving(victim); awaiting {
+				node = plan.Nodes[pod.UID]
+				return
+			}
+			break
 		}
-		if awaiting = len(plan.Victims) > 0; awaiting {
-			node = plan.Nodes[pod.UID]
-		} else {
-			m.gang.plan = nil
-		}
+		m.gang.plan = nil
 	})
 	return node, awaiting
 }
 
-func stillThere(pod *v1.Pod, nodes fwk.NodeInfoLister) bool {
-	node, err := nodes.Get(pod.Spec.NodeName)
-	return err == nil && slices.ContainsFunc(node.GetPods(), func(other fwk.PodInfo) bool { return other.GetPod().UID == pod.UID })
+// find returns the snapshot's version of a pod, or nil.
+func find(pod *v1.Pod, nodes fwk.NodeInfoLister) *v1.Pod {
+	if node, err := nodes.Get(pod.Spec.NodeName); err == nil {
+		for _, other := range node.GetPods() {
+			if other.GetPod().UID == pod.UID {
+				return other.GetPod()
+			}
+		}
+	}
+	return nil
 }
 
 // Pending returns the members that could take a node and have none, by name.

@@ -38,16 +38,16 @@ type record struct {
 
 // An outlook is what decides whether a gang's pending members are worth a try.
 type outlook struct {
-	open, met bool
-	need      int
-	surplus   int
+	valid, open, met bool
+	need             int
+	surplus          int
 }
 
 func (g *record) outlook() outlook {
 	if !g.Valid() {
 		return outlook{}
 	}
-	return outlook{open: !g.held(), met: g.Met(), need: g.Group.Need(), surplus: g.Surplus()}
+	return outlook{valid: true, open: !g.held(), met: g.Met(), need: g.Group.Need(), surplus: g.Surplus()}
 }
 
 // incomplete reports whether the gang lacks its PodGroup or members.

@@ -14,6 +14,8 @@ type Standing struct {
 	gang.Quorum
 	// Waiting counts the members in Permit.
 	Waiting int
+	// Awaiting is true if the gang has preempted, and its victims were there when last looked for.
+	Awaiting bool
 	// Hold says why no member may take a node now. If it is empty, the Quorum is valid.
 	Hold string
 }
@@ -26,7 +28,7 @@ func (r *Roster) Standing(key gang.Key) Standing {
 	if g == nil {
 		return Standing{Hold: r.hold(key, &record{})}
 	}
-	return Standing{Quorum: g.Quorum, Waiting: len(g.waiting), Hold: r.hold(key, g)}
+	return Standing{Quorum: g.Quorum, Waiting: len(g.waiting), Awaiting: g.plan != nil, Hold: r.hold(key, g)}
 }
 
 func (r *Roster) hold(key gang.Key, g *record) string {

@@ -51,7 +51,7 @@ func (d *dryRun) Add(r *preempt.Resident) error {
 }
 
 func (d *dryRun) Fits() (bool, []string, error) {
-	status := d.handle.RunFilterPluginsWithNominatedPods(d.ctx, d.scratch, d.preemptor.Pod, d.info)
+	status := d.filter(d.ctx, d.scratch, d.info)
 	switch {
 	case status.IsSuccess():
 		return true, nil, nil

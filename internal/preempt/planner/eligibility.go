@@ -14,17 +14,24 @@ import (
 // evictionReason is what the Eviction API writes in a DisruptionTarget condition.
 const evictionReason = "EvictionByEvictionAPI"
 
+// neverPreempts says why the pod cannot preempt at all, or "".
+func (a *attempt) neverPreempts() string {
+	switch pod := a.preemptor.Pod; {
+	case ptr.Deref(pod.Spec.PreemptionPolicy, "") == v1.PreemptNever:
+		return "not eligible due to preemptionPolicy=Never."
+	case a.groups != nil && pod.Spec.SchedulingGroup != nil:
+		return "not eligible due to membership of a pod group."
+	default:
+		return ""
+	}
+}
+
 // ineligible says why the pod may not preempt now, and whose end it waits for.
 func (a *attempt) ineligible(ctx context.Context, statuses fwk.NodeToStatusReader) (reason string, awaited []*preempt.Resident) {
-	pod := a.preemptor.Pod
-	if ptr.Deref(pod.Spec.PreemptionPolicy, "") == v1.PreemptNever {
-		return "not eligible due to preemptionPolicy=Never.", nil
+	if reason := a.neverPreempts(); reason != "" {
+		return reason, nil
 	}
-	if a.groups != nil && pod.Spec.SchedulingGroup != nil {
-		return "not eligible due to membership of a pod group.", nil
-	}
-
-	nominated := pod.Status.NominatedNodeName
+	nominated := a.preemptor.Status.NominatedNodeName
 	if nominated == "" || statuses.Get(nominated).Code() == fwk.UnschedulableAndUnresolvable {
 		return "", nil
 	}

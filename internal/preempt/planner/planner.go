@@ -23,10 +23,12 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/ebb-scheduler/ebb/internal/cnr"
+	"github.com/ebb-scheduler/ebb/internal/gang"
 	"github.com/ebb-scheduler/ebb/internal/preempt"
 	"github.com/ebb-scheduler/ebb/internal/preempt/budget"
 	"github.com/ebb-scheduler/ebb/internal/preempt/tracker"
 	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/internal/roster"
 	"github.com/ebb-scheduler/ebb/pkg/victims"
 )
 
@@ -43,6 +45,7 @@ type Planner struct {
 	reports func() (*cnr.Source, error)
 	// groups finds the members of native pod groups. It is nil without their feature gate.
 	groups *preemption.Evaluator
+	gangs  func() *roster.Roster
 
 	memo atomic.Pointer[censusMemo] // nil while empty
 }
@@ -55,6 +58,7 @@ func New(ctx context.Context, handle fwk.Handle, policy *preempt.Policy, classif
 		tracker: tracker.For(informers, clk),
 		classes: informers.Scheduling().V1().PriorityClasses().Lister(),
 		reports: sync.OnceValues(func() (*cnr.Source, error) { return cnr.For(ctx, handle) }),
+		gangs:   sync.OnceValue(func() *roster.Roster { return findRoster(ctx, handle) }),
 	}
 	if features := feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate); features.EnableGenericWorkload {
 		p.groups = preemption.NewEvaluator("", handle, nil, preemption.NewExecutor(handle, features))
@@ -68,6 +72,9 @@ type Plan struct {
 	Ineligible string
 	// Best is the node and victims, or nil if there are none.
 	Best *preempt.Outcome
+	// Gang is set if the pod's gang has yet to start. There is then a Best only
+	// if enough of its siblings have a place too.
+	Gang *GangPlan
 	// Outcomes are for the nodes that were looked at closely. Without a Best,
 	// those are all that failed as Unschedulable.
 	Outcomes []*preempt.Outcome
@@ -77,8 +84,22 @@ type Plan struct {
 	// Budgets and Classes are as the search saw them.
 	Budgets *budget.View
 	Classes map[string]*schedulingv1.PriorityClass
+	// Surpluses are those of the gangs that the search met.
+	Surpluses map[gang.Key]int
 
 	clusterSize int
+}
+
+// Placements returns the preemptor's place and its siblings', if there is a Best.
+func (p *Plan) Placements(preemptor *v1.Pod) []Placement {
+	if p.Best == nil {
+		return nil
+	}
+	placements := []Placement{{preemptor, p.Best.Node.Name, p.Best.Victims}}
+	if p.Gang != nil {
+		placements = append(placements, p.Gang.Siblings...)
+	}
+	return placements
 }
 
 // Obstacles yields the refusals whose lifting may let the pod in: none if there is a Best.
@@ -108,6 +129,17 @@ func (p *Plan) Message() string {
 	if p.Best != nil {
 		return fmt.Sprintf("found a potential placement for pod on node %v, preempting %d victims", p.Best.Node.Name, len(p.Best.Victims))
 	}
+	if p.Gang == nil {
+		return p.failure()
+	}
+	message := fmt.Sprintf("PodGroup %.253s would not reach minMember", p.Gang.Key.Name)
+	if p.Gang.Blocked != nil {
+		return fmt.Sprintf("%s: for %s, %s", message, p.Gang.Blocked.Name, p.failure())
+	}
+	return message + "."
+}
+
+func (p *Plan) failure() string {
 	statuses := make(map[string]*fwk.Status, len(p.Outcomes))
 	for _, o := range p.Outcomes {
 		statuses[o.Node.Name] = fwk.NewStatus(fwk.Unschedulable, o.Reasons()...)
@@ -119,7 +151,7 @@ func (p *Plan) Message() string {
 	}).Error()
 }
 
-// An attempt is one call of Plan.
+// An attempt is the search for one pod: the preemptor, or one of its siblings.
 type attempt struct {
 	*Planner
 	state     fwk.CycleState
@@ -129,6 +161,16 @@ type attempt struct {
 	nodes     fwk.NodeInfoLister
 	censuses  *censusMemo
 	grouped   groupedPods
+	surpluses map[gang.Key]int
+	// forGang is set if the pod is planned along with its siblings.
+	forGang gang.Key
+}
+
+// on returns an attempt for another pod that shares this one's findings.
+func (a attempt) on(state fwk.CycleState, pod *v1.Pod, budgets *budget.View) *attempt {
+	a.state, a.preemptor, a.requests = state, a.describe(pod), requestsOf(&framework.PodInfo{Pod: pod})
+	a.budgets, a.grouped = budgets, groupedPods{}
+	return &a
 }
 
 // Plan finds the best victims for a pod that the filters, run with this state,
@@ -137,16 +179,24 @@ func (p *Planner) Plan(ctx context.Context, state fwk.CycleState, pod *v1.Pod, s
 	if !p.tracker.HasSynced() {
 		return nil, errors.New("the PodDisruptionBudgets are still loading")
 	}
-	a := &attempt{
-		Planner: p, state: state, preemptor: p.describe(pod), requests: requestsOf(&framework.PodInfo{Pod: pod}),
-		budgets: p.tracker.Budgets(), nodes: p.handle.SnapshotSharedLister().NodeInfos(),
-		censuses: p.currentMemo(), grouped: groupedPods{},
-	}
+	a := attempt{
+		Planner: p, nodes: p.handle.SnapshotSharedLister().NodeInfos(), censuses: p.currentMemo(), surpluses: map[gang.Key]int{},
+	}.on(state, pod, p.tracker.Budgets())
 	all, err := a.nodes.List()
 	if err != nil {
 		return nil, fmt.Errorf("list nodes: %w", err)
 	}
-	plan := &Plan{Budgets: a.budgets, clusterSize: len(all)}
+	plan := &Plan{Budgets: a.budgets, Surpluses: a.surpluses, clusterSize: len(all)}
+	var mayPlan bool
+	if plan.Gang, mayPlan = a.gangOf(pod); plan.Gang != nil {
+		a.forGang = plan.Gang.Key
+		if plan.Gang.Awaiting {
+			plan.Ineligible = fmt.Sprintf("not eligible while PodGroup %s awaits its victims.", plan.Gang.Key.Name)
+		}
+	}
+	if !mayPlan {
+		return plan, nil
+	}
 	if plan.Ineligible, plan.Awaited = a.ineligible(ctx, statuses); plan.Ineligible != "" {
 		return plan, nil
 	}
@@ -156,8 +206,13 @@ func (p *Planner) Plan(ctx context.Context, state fwk.CycleState, pod *v1.Pod, s
 	if err := a.search(ctx, all, statuses, plan); err != nil {
 		return nil, err
 	}
-	if plan.Best != nil {
-		for _, v := range plan.Best.Victims {
+	if plan.Gang != nil {
+		if err := a.completeGang(ctx, plan); err != nil {
+			return nil, err
+		}
+	}
+	for _, placement := range plan.Placements(pod) {
+		for _, v := range placement.Victims {
 			if v.Terminating {
 				plan.Awaited = append(plan.Awaited, v.Resident)
 			}
@@ -181,10 +236,14 @@ func (a *attempt) search(ctx context.Context, all []fwk.NodeInfo, statuses fwk.N
 		}
 	}
 
-	search := a.policy.NewSearch(&a.preemptor, preempt.World{
+	world := preempt.World{
 		Now: a.clock.Now(), Budgets: a.budgets, Classes: plan.Classes,
 		DryRun: func(node *preempt.Node) (preempt.DryRun, error) { return a.dryRun(ctx, node) },
-	})
+	}
+	if a.gangs() != nil {
+		world.Gang = func(key gang.Key) *preempt.Gang { return a.victimGang(ctx, key) }
+	}
+	search := a.policy.NewSearch(&a.preemptor, world)
 	if extenders := a.extenders(); len(extenders) == 0 {
 		plan.Outcomes = search.Shortlist(nodes)
 	} else {

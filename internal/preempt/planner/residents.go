@@ -9,6 +9,7 @@ import (
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/ebb-scheduler/ebb/internal/gang"
 	"github.com/ebb-scheduler/ebb/internal/nodememo"
 	"github.com/ebb-scheduler/ebb/internal/preempt"
 	"github.com/ebb-scheduler/ebb/internal/preempt/budget"
@@ -83,7 +84,9 @@ func (a *attempt) residents(ctx context.Context, info fwk.NodeInfo, c *census) (
 
 func (a *attempt) resident(info fwk.PodInfo) *preempt.Resident {
 	pod := info.GetPod()
+	key, _ := gang.KeyOf(pod)
 	return &preempt.Resident{
+		Gang:        key,
 		Pod:         a.describe(pod),
 		Terminating: pod.DeletionTimestamp != nil,
 		Requests:    requestsOf(info),

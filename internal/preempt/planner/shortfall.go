@@ -4,7 +4,6 @@ import (
 	"context"
 
 	v1 "k8s.io/api/core/v1"
-	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
@@ -37,10 +36,8 @@ func (a *attempt) shortfall(info fwk.NodeInfo, used preempt.Amounts, status *fwk
 		return nil
 	}
 	var nominated []preempt.Amounts
-	for _, pod := range a.handle.NominatedPodsForNode(info.Node().Name) {
-		if corev1helpers.PodPriority(pod.GetPod()) >= a.preemptor.Priority && pod.GetPod().UID != a.preemptor.UID {
-			nominated = append(nominated, requestsOf(pod))
-		}
+	for _, pod := range a.nominees(info.Node().Name) {
+		nominated = append(nominated, requestsOf(pod))
 	}
 
 	var shortfall preempt.Amounts

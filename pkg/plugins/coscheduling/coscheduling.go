@@ -116,7 +116,7 @@ func (pl *plugin) PostFilter(_ context.Context, state fwk.CycleState, pod *v1.Po
 		return nil, unchanged
 	case pl.hold(state, pod, key) != "":
 		return noNomination, unchanged
-	case pl.awaitsVictims(pod):
+	case pl.roster.Standing(key).Awaiting || pl.awaitsOwnVictim(pod):
 		return nil, unchanged
 	case pl.roster.Fail(pod, pl.policy, func() string { return pl.summarize(statuses) }):
 		return noNomination, fwk.NewStatus(fwk.Unschedulable, fmt.Sprintf("PodGroup %s cannot start whole, and is backing off", key.Name))
@@ -125,14 +125,10 @@ func (pl *plugin) PostFilter(_ context.Context, state fwk.CycleState, pod *v1.Po
 	}
 }
 
-// awaitsVictims also knows of preemptions that the roster does not: those of
+// awaitsOwnVictim knows of preemptions that the roster does not: those of
 // DefaultPreemption, and those from before a restart.
-func (pl *plugin) awaitsVictims(pod *v1.Pod) bool {
-	nodes := pl.handle.SnapshotSharedLister().NodeInfos()
-	if _, awaiting := pl.roster.Awaiting(pod, nodes); awaiting {
-		return true
-	}
-	node, err := nodes.Get(pod.Status.NominatedNodeName)
+func (pl *plugin) awaitsOwnVictim(pod *v1.Pod) bool {
+	node, err := pl.handle.SnapshotSharedLister().NodeInfos().Get(pod.Status.NominatedNodeName)
 	return err == nil && slices.ContainsFunc(node.GetPods(), func(info fwk.PodInfo) bool {
 		other := info.GetPod()
 		_, disrupted := podutil.GetPodCondition(&other.Status, v1.DisruptionTarget)

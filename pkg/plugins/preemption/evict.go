@@ -21,7 +21,8 @@ import (
 
 // evict makes one victim go and ends its departure. After an error the victim
 // stays, and the departure is the caller's to end.
-func (e *executor) evict(preemptor *v1.Pod, victim eviction) error {
+func (e *executor) evict(victim eviction) error {
+	preemptor := victim.preemptor
 	if e.rejectInMemory(victim.UID) {
 		victim.departure.Rejected()
 		e.reportPreempted(preemptor, victim.Victim)

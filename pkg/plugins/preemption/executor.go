@@ -14,8 +14,10 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/ebb-scheduler/ebb/internal/preempt"
+	"github.com/ebb-scheduler/ebb/internal/preempt/planner"
 	"github.com/ebb-scheduler/ebb/internal/preempt/tracker"
 	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/internal/roster"
 )
 
 // After a failed call the preemptor is retried with a pause that doubles, since
@@ -31,6 +33,7 @@ type executor struct {
 	ctx        context.Context // the scheduler's: the calls outlive a scheduling cycle
 	handle     fwk.Handle
 	tracker    *tracker.Tracker
+	gangs      *roster.Roster // nil without Coscheduling
 	classifier qos.Classifier
 	clock      clock.Clock
 	errands    *errands
@@ -50,33 +53,52 @@ func newExecutor(ctx context.Context, handle fwk.Handle, t *tracker.Tracker, cla
 // An eviction is a victim whose budgets have been charged.
 type eviction struct {
 	preempt.Victim
+	preemptor *v1.Pod
 	departure *tracker.Departure
 }
 
 // preempt charges the victims' budgets at once, and evicts in the background.
-func (e *executor) preempt(preemptor *v1.Pod, outcome *preempt.Outcome) {
-	metrics.PreemptionVictims.Observe(float64(len(outcome.Victims)))
-
+// The calls for a whole gang are the errand of the member that planned them.
+func (e *executor) preempt(preemptor *v1.Pod, plan *planner.Plan) {
+	placements := plan.Placements(preemptor)
 	// The API server may yet refuse some, so those go while the rest can be spared.
 	var refusable, others []eviction
-	for _, v := range slices.Backward(outcome.Victims) {
-		if v.Terminating {
-			continue
+	var outranked []*v1.Pod
+	for _, p := range placements {
+		outranked = append(outranked, e.outrankedNominees(p.Pod, p.Node)...)
+		if len(p.Victims) > 0 {
+			metrics.PreemptionVictims.Observe(float64(len(p.Victims)))
 		}
-		next := eviction{v, e.tracker.Depart(v.Pod.Pod, v.Draws)}
-		if v.ViaEviction() && e.handle.GetWaitingPod(v.UID) == nil && e.handle.GetPodInPreBind(v.UID) == nil {
-			refusable = append(refusable, next)
-		} else {
-			others = append(others, next)
+		for _, v := range slices.Backward(p.Victims) {
+			if v.Terminating {
+				continue
+			}
+			next := eviction{v, p.Pod, e.tracker.Depart(v.Pod.Pod, v.Draws)}
+			switch {
+			case e.gangs != nil && e.gangs.Evict(v.Pod.Pod):
+				next.departure.Rejected()
+				e.reportPreempted(p.Pod, v)
+			case v.ViaEviction() && e.handle.GetWaitingPod(v.UID) == nil && e.handle.GetPodInPreBind(v.UID) == nil:
+				refusable = append(refusable, next)
+			default:
+				others = append(others, next)
+			}
 		}
 	}
-	outranked := e.outrankedNominees(preemptor, outcome.Node.Name)
+	if plan.Gang != nil {
+		e.nominateGang(preemptor, plan)
+	}
 
 	e.errands.start(preemptor, func() (retry bool) {
 		began := e.clock.Now()
 		e.clearNominations(outranked)
-		done := e.evictAll(preemptor, slices.Concat(refusable, others))
-		e.annotate(preemptor, nominationOf(outcome))
+		done := e.evictAll(slices.Concat(refusable, others))
+		for _, p := range placements {
+			e.annotate(p.Pod, nominationOf(p))
+		}
+		if !done && plan.Gang != nil {
+			e.gangs.SetPlan(plan.Gang.Key, nil)
+		}
 		observeExecution(done, e.clock.Since(began))
 		if done {
 			e.pauses.Remove(preemptor.UID)
@@ -88,13 +110,16 @@ func (e *executor) preempt(preemptor *v1.Pod, outcome *preempt.Outcome) {
 }
 
 // evictAll evicts one by one, so that a failure costs no further pod.
-func (e *executor) evictAll(preemptor *v1.Pod, evictions []eviction) (done bool) {
+func (e *executor) evictAll(evictions []eviction) (done bool) {
 	for i, next := range evictions {
-		if err := e.evict(preemptor, next); err != nil {
+		if err := e.evict(next); err != nil {
 			for _, spared := range evictions[i:] {
+				if e.gangs != nil {
+					e.gangs.Spare(spared.Pod.Pod)
+				}
 				spared.departure.Spared()
 			}
-			e.reportFailure(preemptor, next.Victim, err)
+			e.reportFailure(next.preemptor, next.Victim, err)
 			return false
 		}
 	}

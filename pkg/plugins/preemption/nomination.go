@@ -12,7 +12,9 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/ebb-scheduler/ebb/internal/gang"
 	"github.com/ebb-scheduler/ebb/internal/preempt"
+	"github.com/ebb-scheduler/ebb/internal/preempt/planner"
 )
 
 // nomination is the value of Gödel's nominated-node annotation. It is written
@@ -28,9 +30,9 @@ type victimRef struct {
 	UID       types.UID `json:"uid"`
 }
 
-func nominationOf(outcome *preempt.Outcome) string {
-	n := nomination{Node: outcome.Node.Name}
-	for _, v := range outcome.Victims {
+func nominationOf(p planner.Placement) string {
+	n := nomination{Node: p.Node, Victims: []victimRef{}}
+	for _, v := range p.Victims {
 		n.Victims = append(n.Victims, victimRef{v.Name, v.Namespace, v.UID})
 	}
 	value, err := json.Marshal(n)
@@ -77,7 +79,11 @@ func (e *executor) annotate(pod *v1.Pod, value string) {
 // the node. The preemptor may take the room that they were waiting for.
 func (e *executor) outrankedNominees(preemptor *v1.Pod, node string) []*v1.Pod {
 	var outranked []*v1.Pod
+	own, isMember := gang.KeyOf(preemptor)
 	for _, nominee := range e.handle.NominatedPodsForNode(node) {
+		if key, _ := gang.KeyOf(nominee.GetPod()); isMember && key == own {
+			continue
+		}
 		if corev1helpers.PodPriority(nominee.GetPod()) < corev1helpers.PodPriority(preemptor) {
 			outranked = append(outranked, nominee.GetPod())
 		}

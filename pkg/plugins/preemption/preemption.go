@@ -27,11 +27,12 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/preempt"
 	"github.com/ebb-scheduler/ebb/internal/preempt/planner"
 	"github.com/ebb-scheduler/ebb/internal/preempt/tracker"
+	"github.com/ebb-scheduler/ebb/internal/profile"
 	"github.com/ebb-scheduler/ebb/internal/qos"
 )
 
 // Name is the plugin's name in a profile.
-const Name = "QoSAwarePreemption"
+const Name = profile.Preemption
 
 type plugin struct {
 	handle   fwk.Handle
@@ -123,13 +124,15 @@ func (pl *plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *v1.
 	pl.waiters.await(latest, plan)
 
 	switch {
+	case plan.Gang != nil && plan.Gang.Awaiting:
+		return framework.NewPostFilterResultWithNominatedNode(plan.Gang.Node), status(fwk.Unschedulable, plan.Message())
 	case plan.Ineligible != "":
 		return nil, status(fwk.Unschedulable, plan.Message())
 	case plan.Best == nil:
 		pl.executor.withdraw(latest)
 		return noNomination, status(fwk.Unschedulable, plan.Message())
 	default:
-		pl.executor.preempt(latest, plan.Best)
+		pl.executor.preempt(latest, plan)
 		return framework.NewPostFilterResultWithNominatedNode(plan.Best.Node.Name), status(fwk.Success, plan.Message())
 	}
 }
@@ -158,13 +161,19 @@ func (pl *plugin) PreEnqueue(_ context.Context, pod *v1.Pod) *fwk.Status {
 // rejected a pod, so the plugin activates its pods itself.
 //
 // It is also the first call that comes once the profile is assembled, and so
-// the place to refuse a profile that would preempt in two ways.
+// the place to learn whether it has gangs, and to refuse one that would preempt in two ways.
 func (pl *plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
-	profile, ok := pl.handle.(framework.Framework)
+	assembled, ok := pl.handle.(framework.Framework)
 	if !ok {
 		return nil, nil
 	}
-	plugins := profile.ListPlugins()
+	if !pl.disabled {
+		if gangs := pl.planner.Gangs(); gangs != nil {
+			pl.executor.gangs, pl.waiters.gangs = gangs, gangs
+			gangs.OnSurplus(pl.waiters.surplusGrew)
+		}
+	}
+	plugins := assembled.ListPlugins()
 	enabled := slices.Concat(plugins.PostFilter.Enabled, plugins.PodGroupPostFilter.Enabled)
 	isEnabled := func(name string) bool { return slices.Contains(enabled, schedulerconfig.Plugin{Name: name}) }
 	if isEnabled(Name) && isEnabled(names.DefaultPreemption) {

@@ -21,10 +21,12 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/utils/clock"
 
+	"github.com/ebb-scheduler/ebb/internal/gang"
 	"github.com/ebb-scheduler/ebb/internal/preempt/budget"
 	"github.com/ebb-scheduler/ebb/internal/preempt/planner"
 	"github.com/ebb-scheduler/ebb/internal/preempt/tracker"
 	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/internal/roster"
 )
 
 // waiters retries a blocked preemptor when what blocked it may have lifted.
@@ -34,6 +36,7 @@ type waiters struct {
 	pods       corelisters.PodLister
 	classes    schedulinglisters.PriorityClassLister
 	tracker    *tracker.Tracker
+	gangs      *roster.Roster // nil without Coscheduling
 	classifier qos.Classifier
 	clock      clock.WithDelayedExecution
 
@@ -47,6 +50,7 @@ type waiter struct {
 	pod         *v1.Pod
 	annotations sets.Set[string]
 	budgets     sets.Set[budget.Key]
+	gangs       sets.Set[gang.Key]
 	// victims were chosen by other preemptors, whose calls may yet fail.
 	victims   sets.Set[types.UID]
 	windowEnd time.Time
@@ -97,7 +101,7 @@ func (ws *waiters) await(pod *v1.Pod, plan *planner.Plan) {
 
 // waiterFor returns nil if nothing that the plugin watches can help the pod.
 func waiterFor(pod *v1.Pod, plan *planner.Plan) *waiter {
-	w := &waiter{pod: pod, annotations: sets.New[string](), budgets: sets.New[budget.Key](), victims: sets.New[types.UID]()}
+	w := &waiter{pod: pod, annotations: sets.New[string](), budgets: sets.New[budget.Key](), gangs: sets.New[gang.Key](), victims: sets.New[types.UID]()}
 	for _, victim := range plan.Awaited {
 		if victim.DeletionTimestamp == nil {
 			w.victims.Insert(victim.UID)
@@ -105,6 +109,9 @@ func waiterFor(pod *v1.Pod, plan *planner.Plan) *waiter {
 	}
 	for refusal := range plan.Obstacles() {
 		w.budgets.Insert(refusal.Budgets...)
+		if refusal.Gang != (gang.Key{}) {
+			w.gangs.Insert(refusal.Gang)
+		}
 		if refusal.Annotation != "" {
 			w.annotations.Insert(refusal.Annotation)
 		}
@@ -112,7 +119,7 @@ func waiterFor(pod *v1.Pod, plan *planner.Plan) *waiter {
 			w.windowEnd = refusal.Until
 		}
 	}
-	if len(w.annotations)+len(w.budgets)+len(w.victims) == 0 && w.windowEnd.IsZero() {
+	if len(w.annotations)+len(w.budgets)+len(w.gangs)+len(w.victims) == 0 && w.windowEnd.IsZero() {
 		return nil
 	}
 	return w
@@ -127,6 +134,11 @@ func (ws *waiters) missed(w *waiter, plan *planner.Plan) bool {
 	budgets := ws.tracker.Budgets()
 	for key := range w.budgets {
 		if budgets.EasedSince(plan.Budgets, key) {
+			return true
+		}
+	}
+	for key := range w.gangs {
+		if now := ws.gangs.Standing(key); !now.Valid() || now.Surplus() > plan.Surpluses[key] {
 			return true
 		}
 	}
@@ -196,6 +208,10 @@ func (ws *waiters) BudgetEased(key budget.Key) {
 // VictimSpared implements tracker.Listener.
 func (ws *waiters) VictimSpared(uid types.UID) {
 	ws.wake(func(w *waiter) bool { return w.victims.Has(uid) })
+}
+
+func (ws *waiters) surplusGrew(key gang.Key) {
+	ws.wake(func(w *waiter) bool { return w.gangs.Has(key) })
 }
 
 func (ws *waiters) podChanged(before, after *v1.Pod) {
