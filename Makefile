@@ -11,6 +11,9 @@ KUBE_LDFLAGS := -s -w $(foreach pkg,k8s.io/component-base/version k8s.io/client-
 	-X $(pkg).gitMajor=$(word 1,$(KUBE_VERSION_PARTS)) -X $(pkg).gitMinor=$(word 2,$(KUBE_VERSION_PARTS)))
 LDFLAGS := $(KUBE_LDFLAGS) -X $(MODULE)/internal/version.stamped=$(VERSION)
 
+# `make lint` runs go vet. Here it would analyse all of Kubernetes once more.
+GO_TEST := go test -vet=off -ldflags=-w
+
 PROGRAMS := $(patsubst cmd/%,bin/%,$(wildcard cmd/*))
 GENERATORS := $(addprefix bin/tools/,deepcopy-gen defaulter-gen conversion-gen)
 
@@ -28,19 +31,19 @@ typecheck: ## Compile every package, examples included.
 test: test-unit test-integration ## Run all tests.
 
 test-unit: ## Run the tests that need no API server.
-	go test -ldflags=-w $$(go list ./... | grep -v /test/integration)
+	$(GO_TEST) $$(go list ./... | grep -v /test/integration)
 	GOWORK=off go -C hack/tools test -ldflags=-w ./...
 
 # The test cache cannot see that a program under test has changed.
 test-integration: build bin/test/control-plane bin/tools/helm ## Run the tests against a real etcd and kube-apiserver.
-	go test -ldflags=-w -count=1 -timeout=30m ./test/integration/...
+	$(GO_TEST) -count=1 -timeout=30m ./test/integration/...
 
 test-skew: build bin/test/control-plane bin/tools/helm ## Run the chart's scheduler against API_SERVERS, paths of kube-apiserver programs.
 	$(if $(API_SERVERS),,$(error name the programs, as in API_SERVERS="$$(hack/fetch-api-servers.sh 1.33.4 1.34.3)"))
-	go test -ldflags=-w -count=1 -timeout=30m ./test/integration/skew -v -run 'GivenAPIServers|Emulated' -api-servers='$(abspath $(API_SERVERS))'
+	$(GO_TEST) -count=1 -timeout=30m ./test/integration/skew -v -run GivenAPIServers -api-servers='$(abspath $(API_SERVERS))'
 
 test-module: bin/test/control-plane ## Check `go install`, and importing a plugin, from a git URL. It needs the network.
-	go test -ldflags=-w -count=1 -timeout=30m ./test/integration/release -run 'GoInstall|AnotherModule' -module
+	$(GO_TEST) -count=1 -timeout=30m ./test/integration/release -run 'GoInstall|AnotherModule' -module
 
 demo: build bin/test/control-plane bin/test/demo ## Compare ebb with the stock profile. TRACE=DIR uses the openb trace; LEND=PERCENT sets the share lent.
 	@bin/test/demo $${TRACE:+"--trace=$$TRACE"} $${LEND:+"--lend-percent=$$LEND"}

@@ -29,6 +29,7 @@ func TestGivenAPIServers(t *testing.T) {
 	if *apiServers == "" {
 		t.Skip("skipped, as no API server was given: see `make test-skew`")
 	}
+	t.Run("1.35 emulated", func(t *testing.T) { checkEmulated(t, 35) })
 	for path := range strings.FieldsSeq(*apiServers) {
 		output, err := exec.Command(path, "--version").Output()
 		if err != nil {
@@ -52,17 +53,11 @@ func TestGivenAPIServers(t *testing.T) {
 }
 
 // An emulating API server serves the APIs and default roles of the older release.
-func TestEmulatedVersions(t *testing.T) {
-	minors := []uint{36}
-	if *apiServers != "" {
-		minors = append(minors, 35)
-	}
-	for _, minor := range minors {
-		t.Run(fmt.Sprint("1.", minor), func(t *testing.T) {
-			checkChartWorks(testenv.NewCluster(t, cluster.Options{APIServerFlags: []string{fmt.Sprint("--emulated-version=1.", minor)}}), minor)
-		})
-	}
+func checkEmulated(t *testing.T, minor uint) {
+	checkChartWorks(testenv.NewCluster(t, cluster.Options{APIServerFlags: []string{fmt.Sprint("--emulated-version=1.", minor)}}), minor)
 }
+
+func TestPreviousVersion(t *testing.T) { checkEmulated(t, 36) }
 
 func checkChartWorks(e *testenv.Env, minor uint) {
 	release := chart.Install(e, "")
