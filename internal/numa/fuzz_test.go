@@ -1,6 +1,7 @@
 package numa_test
 
 import (
+	"slices"
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
@@ -17,7 +18,8 @@ import (
 // FuzzReport takes any report and memory enhancement all the way to a verdict and a score.
 func FuzzReport(f *testing.F) {
 	wide := twoSockets(restricted).listed(guaranteed("12", "40Gi"), map[int]objects.Resources{0: res("8", "20Gi"), 1: res("4", "20Gi")})
-	for _, n := range []*node{busy(single), busy(singlePod), busy(restrictedPod), twoSockets(numeric).using(1), wide} {
+	most := nodeOf(single, slices.Repeat(socket(res("8", "")), cnr.MaxZones))
+	for _, n := range []*node{busy(single), busy(singlePod), busy(restrictedPod), twoSockets(numeric).using(1), wide, most} {
 		status, err := json.Marshal(n.report.Obj().Status)
 		if err != nil {
 			f.Fatal(err)

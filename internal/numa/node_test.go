@@ -86,6 +86,13 @@ func TestAllSixtyFourZones(t *testing.T) {
 	for _, rules := range []*numa.Rules{dynamic, native} {
 		checkPlacements(t, rules, []placementCase{{"the last is found", nodeOf(single, zones), bound("2", "1Gi"), "[63]"}})
 	}
+	cpusOnly := append(slices.Repeat(socket(res("1", "")), 63), res("8", ""))
+	checkPlacements(t, native, []placementCase{
+		{"an init container ties the pod to it", nodeOf(single, zones), guaranteed("1", "1Gi").Init(res("2", "1Gi")), "[63] [63]"},
+		{"also where memory is not pinned", nodeOf(single, cpusOnly), guaranteed("1", "1Gi").Init(res("2", "1Gi")), "[63] [63]"},
+		{"or to a zone that is too small", nodeOf(single, cpusOnly), guaranteed("2", "1Gi").Init(res("1", "1Gi")), noContainer},
+		{"no zone has the memory", nodeOf(singlePod, zones), guaranteed("500m", "40Gi"), noPod},
+	})
 }
 
 func TestSignatureTellsApartWhatIsPlacedApart(t *testing.T) {

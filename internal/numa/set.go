@@ -110,14 +110,17 @@ func lowest(needs []need, size int, among, forced zoneSet) zoneSet {
 	switch {
 	case size < 1 || forced.size() > size || !among.includes(forced):
 		return 0
-	case size == 1 && forced == 0:
+	case size == 1:
+		if forced != 0 {
+			among = forced
+		}
 		for z := range among.zones() {
 			if covers(only(z), needs) {
 				return only(z)
 			}
 		}
 		return 0
-	case size > 1 && among.size() > cnr.MaxZonesForSets:
+	case among.size() > cnr.MaxZonesForSets:
 		return 0
 	}
 
