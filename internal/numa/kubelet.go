@@ -51,9 +51,10 @@ func (t *trial) placeNative(p *Pod) bool {
 func (m *machine) split(pinned, memory []claim, demands requests) (_, _ []claim) {
 	var buffer [fewResources]claim
 	for _, c := range m.claims(buffer[:0], demands) {
-		if m.resources[c.resource].manager == memoryManager {
+		switch res := &m.resources[c.resource]; {
+		case res.manager == memoryManager:
 			memory = append(memory, c)
-		} else {
+		case c.amount > 0 || res.present != 0: // With no devices at all, the manager has no preference.
 			pinned = append(pinned, c)
 		}
 	}

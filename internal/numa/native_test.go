@@ -54,6 +54,8 @@ func TestNativeDevices(t *testing.T) {
 		{"an init container's tie the pod", nodeOf(single, twoEach).unlisted(pod("1")), pod("2").Init(gpus("1")), noContainer},
 		{"CPUs follow the device", nodeOf(single, onlyOnLast), objects.Pod("p").Container(with(res("1", "1Gi"), gpu, "1")), "[1]"},
 		{"even a request for none", nodeOf(single, onlyOnLast), objects.Pod("p").Container(with(res("1", "1Gi"), gpu, "0")), "[1]"},
+		{"unless no zone has any", nodeOf(single, socket(with(zone, gpu, "0"))), objects.Pod("p").Container(with(res("1", "1Gi"), gpu, "0")), "[0]"},
+		{"which is too few for one", nodeOf(single, socket(with(zone, gpu, "0"))), pod("1"), noContainer},
 	})
 }
 
