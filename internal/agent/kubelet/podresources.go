@@ -43,7 +43,11 @@ func ReadAssignments(ctx context.Context, socket string) (*zones.Assignments, er
 	if err != nil {
 		return nil, fmt.Errorf("list pod resources from %s: %w", socket, err)
 	}
+	return Assignments(allocatable, list), nil
+}
 
+// Assignments reads the answers of the pod-resources API.
+func Assignments(allocatable *podresourcesv1.AllocatableResourcesResponse, list *podresourcesv1.ListPodResourcesResponse) *zones.Assignments {
 	assignments := &zones.Assignments{
 		Allocatable: pinned(allocatable.GetCpuIds(), allocatable.GetMemory()),
 		Pods:        map[types.NamespacedName]zones.Pinned{},
@@ -53,7 +57,7 @@ func ReadAssignments(ctx context.Context, socket string) (*zones.Assignments, er
 			assignments.Pods[types.NamespacedName{Namespace: pod.GetNamespace(), Name: pod.GetName()}] = held
 		}
 	}
-	return assignments, nil
+	return assignments
 }
 
 // pinnedTo sums a pod's containers, unless a pod-level entry already includes them.
@@ -75,15 +79,16 @@ func pinned(cpuIDs []int64, blocks []*podresourcesv1.ContainerMemory) zones.Pinn
 	for i, id := range cpuIDs {
 		cpus[i] = int(id)
 	}
-	memory := map[int]int64{}
+	memory := map[v1.ResourceName]map[int]int64{}
 	for _, block := range blocks {
-		if block.GetMemoryType() != string(v1.ResourceMemory) {
-			continue
+		name := v1.ResourceName(block.GetMemoryType())
+		if memory[name] == nil {
+			memory[name] = map[int]int64{}
 		}
 		// The kubelet does not say how a block is divided among its nodes.
 		nodes := block.GetTopology().GetNodes()
 		for _, node := range nodes {
-			memory[int(node.GetID())] += int64(block.GetSize() / uint64(len(nodes)))
+			memory[name][int(node.GetID())] += int64(block.GetSize() / uint64(len(nodes)))
 		}
 	}
 	return zones.Pinned{CPUs: cpuset.New(cpus...), MemoryBytes: memory}

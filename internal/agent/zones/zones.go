@@ -22,10 +22,11 @@ type NUMANode struct {
 	MemoryBytes int64
 }
 
-// Pinned is a set of exclusive CPUs, and memory by NUMA node.
+// Pinned is what the CPU and memory managers hand out.
 type Pinned struct {
-	CPUs        cpuset.CPUSet
-	MemoryBytes map[int]int64
+	CPUs cpuset.CPUSet
+	// MemoryBytes has memory and each size of huge page, by NUMA node.
+	MemoryBytes map[v1.ResourceName]map[int]int64
 }
 
 // Assignments are the state of the kubelet's CPU and memory managers.
@@ -86,8 +87,8 @@ func Build(nodes []NUMANode, assigned *Assignments, policy nodev1alpha1.Topology
 		if !assigned.Allocatable.CPUs.IsEmpty() {
 			allocatable[v1.ResourceCPU] = cpuCount(assigned.Allocatable.CPUs.Intersection(node.CPUs))
 		}
-		if len(assigned.Allocatable.MemoryBytes) > 0 {
-			allocatable[v1.ResourceMemory] = bytes(assigned.Allocatable.MemoryBytes[node.ID])
+		for name, byNode := range assigned.Allocatable.MemoryBytes {
+			allocatable[name] = bytes(byNode[node.ID])
 		}
 		children[node.Socket] = append(children[node.Socket], &nodev1alpha1.TopologyZone{
 			Type:        nodev1alpha1.TopologyTypeNuma,
@@ -113,8 +114,10 @@ func allocations(node NUMANode, assigned *Assignments, pods []*v1.Pod) []*nodev1
 		if cpus := held.CPUs.Intersection(node.CPUs); !cpus.IsEmpty() {
 			requests[v1.ResourceCPU] = cpuCount(cpus)
 		}
-		if memory := held.MemoryBytes[node.ID]; memory > 0 {
-			requests[v1.ResourceMemory] = bytes(memory)
+		for name, byNode := range held.MemoryBytes {
+			if byNode[node.ID] > 0 {
+				requests[name] = bytes(byNode[node.ID])
+			}
 		}
 		if len(requests) > 0 {
 			list = append(list, &nodev1alpha1.Allocation{Consumer: pod.Namespace + "/" + pod.Name + "/" + string(pod.UID), Requests: &requests})

@@ -7,6 +7,7 @@ import (
 
 	nodev1alpha1 "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/cpuset"
 )
 
@@ -49,6 +50,24 @@ func TestZonesAreInNumericOrder(t *testing.T) {
 		}
 	}
 	if want := []string{"2/2", "2/10", "10/0"}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestHugePagesAreListed(t *testing.T) {
+	const huge v1.ResourceName = "hugepages-1Gi"
+	onSecond := func(bytes int64) Pinned {
+		return Pinned{MemoryBytes: map[v1.ResourceName]map[int]int64{huge: {1: bytes}}}
+	}
+	assigned := &Assignments{Allocatable: onSecond(4 << 30), Pods: map[types.NamespacedName]Pinned{{}: onSecond(1 << 30)}}
+	var got []string
+	for _, numa := range Build([]NUMANode{{ID: 0}, {ID: 1}}, assigned, nodev1alpha1.TopologyPolicyRestrictedPodLevel, []*v1.Pod{{}})[0].Children {
+		got = append(got, "allocatable "+numa.Resources.Allocatable.Name(huge, "").String())
+		for _, allocation := range numa.Allocations {
+			got = append(got, "held "+allocation.Requests.Name(huge, "").String())
+		}
+	}
+	if want := []string{"allocatable 0", "allocatable 4Gi", "held 1Gi"}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
