@@ -137,9 +137,8 @@ func (k *kubelet) remove(pod *v1.Pod) {
 	}
 }
 
-// report returns what an agent would publish for these pods. The pod-resources
-// API, unlike the managers' own state, leaves out plain init containers.
-func (k *kubelet) report(pods []*v1.Pod, withInitContainers bool) *cnr.Topology {
+// fullReport lists all that the managers' own state has for these pods.
+func (k *kubelet) fullReport(pods []*v1.Pod) *cnr.Topology {
 	m := k.machine
 	report, position := objects.Zones("node", m.policy.reported), map[int]int{}
 	for socket := range m.sockets {
@@ -159,7 +158,7 @@ func (k *kubelet) report(pods []*v1.Pod, withInitContainers bool) *cnr.Topology 
 		})
 	}
 	for _, pod := range pods {
-		held := k.held(pod, withInitContainers)
+		held := k.held(pod)
 		for _, id := range slices.Sorted(maps.Keys(held)) {
 			requests := objects.Resources{}
 			for name, amount := range held[id] {
@@ -172,7 +171,7 @@ func (k *kubelet) report(pods []*v1.Pod, withInitContainers bool) *cnr.Topology 
 }
 
 // held returns what a pod holds in each zone, with a block's memory split evenly.
-func (k *kubelet) held(pod *v1.Pod, withInitContainers bool) map[int]map[v1.ResourceName]uint64 {
+func (k *kubelet) held(pod *v1.Pod) map[int]map[v1.ResourceName]uint64 {
 	held := map[int]map[v1.ResourceName]uint64{}
 	add := func(zone int, name v1.ResourceName, amount uint64) {
 		if held[zone] == nil {
@@ -181,10 +180,7 @@ func (k *kubelet) held(pod *v1.Pod, withInitContainers bool) map[int]map[v1.Reso
 		held[zone][name] += amount
 	}
 	var cpus cpuset.CPUSet
-	for c, kind := range podutil.ContainerIter(&pod.Spec, podutil.AllContainers) {
-		if !withInitContainers && kind == podutil.InitContainers && !podutil.IsRestartableInitContainer(c) {
-			continue
-		}
+	for c := range podutil.ContainerIter(&pod.Spec, podutil.AllContainers) {
 		own, _ := k.cpu.state.GetCPUSet(string(pod.UID), c.Name)
 		cpus = cpus.Union(own)
 		for _, block := range k.memory.state.GetMemoryBlocks(string(pod.UID), c.Name) {

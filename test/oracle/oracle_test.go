@@ -11,9 +11,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/ebb-scheduler/ebb/internal/numa"
+	"github.com/ebb-scheduler/ebb/test/objects"
 )
 
 var (
@@ -27,9 +29,11 @@ const podsPerMachine = 25
 type conditions struct {
 	// splitCores gives every core two threads, and lets pods take one of them.
 	splitCores bool
-	// hiddenInit leaves plain init containers out of reports, which may be made
-	// while they run.
-	hiddenInit bool
+	// agent has ebb's agent write the reports. They leave out plain init
+	// containers, and may be made while those run.
+	agent bool
+	// onlySidecars gives pods no plain init containers.
+	onlySidecars bool
 }
 
 type tally struct {
@@ -48,40 +52,80 @@ func (t tally) String() string {
 }
 
 func TestVerdictAndZonesAreTheKubelets(t *testing.T) {
-	for _, p := range policies {
-		t.Run(string(p.reported), func(t *testing.T) {
-			result := compare(t, p, conditions{})
+	checkAgreement(t, conditions{}, policies)
+}
+
+func TestTheAgentsReportsSufficeWithoutPlainInitContainers(t *testing.T) {
+	t.Run("whole cores", func(t *testing.T) {
+		checkAgreement(t, conditions{agent: true, onlySidecars: true}, policies)
+	})
+	t.Run("split cores", func(t *testing.T) {
+		singleZone := slices.DeleteFunc(slices.Clone(policies), func(p policy) bool { return p.name == "restricted" })
+		checkAgreement(t, conditions{agent: true, onlySidecars: true, splitCores: true}, singleZone)
+	})
+}
+
+func checkAgreement(t *testing.T, c conditions, under []policy) {
+	result := compare(t, c, under)
+	t.Log(result)
+	for _, example := range result.examples {
+		t.Error(example)
+	}
+}
+
+// A report counts CPUs by zone, and the pod-resources API omits init containers.
+// What is lost that way must stay rare.
+func TestWhatReportsHideRarelyMatters(t *testing.T) {
+	for name, c := range map[string]conditions{
+		"split cores": {splitCores: true}, "hidden init containers": {agent: true}, "both": {splitCores: true, agent: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			result := compare(t, c, policies)
 			t.Log(result)
-			for _, example := range result.examples {
-				t.Error(example)
-			}
-			if result.admitted < result.pods/5 || result.admitted > result.pods*4/5 || p.name == "restricted" && result.wide == 0 {
-				t.Error("the pods do not exercise both verdicts and every width")
+			if wrongVerdicts := result.wronglyPassed + result.wronglyRefused; wrongVerdicts > result.pods/100 || result.disagreements() > result.pods/50 {
+				t.Errorf("over 1%% of verdicts or 2%% of placements differ, such as:\n%s", result.examples[0])
 			}
 		})
 	}
 }
 
-// A report counts CPUs by zone, and the pod-resources API omits init containers.
-// What is lost that way cannot be predicted, but must stay rare.
-func TestWhatReportsHideRarelyMatters(t *testing.T) {
-	for name, c := range map[string]conditions{"split cores": {splitCores: true}, "hidden init containers": {hiddenInit: true}} {
-		for _, p := range policies {
-			t.Run(name+"/"+string(p.reported), func(t *testing.T) {
-				result := compare(t, p, c)
-				t.Log(result)
-				if result.disagreements() > result.pods/25 {
-					t.Errorf("over 4%% of pods differ, such as:\n%s", result.examples[0])
-				}
-			})
+// With two threads to a core, the init container takes the odd thread and the
+// app container a whole core, so the pod holds 3 CPUs and not 2.
+func TestEqualReportsHideUnequalVerdicts(t *testing.T) {
+	first := objects.OnlinePod("first", "2", "1Gi").Init(objects.Native("1", "1Gi")).Obj()
+	second := objects.OnlinePod("second", "5", "1Gi").Obj()
+	digests, admitted := sets.New[uint64](), map[int]bool{}
+	for _, threads := range []int{1, 2} {
+		k := startKubelet(t, &machine{
+			policy: policies[0], pinsCPUs: true, sockets: 1, threads: threads,
+			zones: []zone{{cpus: 8, reservedCPUs: 1, memory: 8 * gi, reservedMemory: gi}},
+		})
+		if k.admit(first) == nil {
+			t.Fatal("the first pod was refused")
 		}
+		digests.Insert(k.agentReport([]*v1.Pod{first}).Digest)
+		admitted[threads] = k.admit(second) != nil
+	}
+	if digests.Len() != 1 || !admitted[1] || admitted[2] {
+		t.Errorf("got %d reports and, by threads, the verdicts %v; want 1 report, and a refusal with 2 threads only", digests.Len(), admitted)
 	}
 }
 
-func compare(t *testing.T, p policy, c conditions) (result tally) {
-	for i := uint64(0); result.pods < *podCount/len(policies); i++ {
-		d := dice{rand.New(rand.NewPCG(*seed, i*uint64(len(policies))+uint64(slices.Index(policies, p))))}
-		runMachine(d, startKubelet(t, d.machine(p, c.splitCores)), c, &result)
+func compare(t *testing.T, c conditions, under []policy) (result tally) {
+	for _, p := range under {
+		before := result
+		for i := uint64(0); result.pods-before.pods < *podCount/len(under); i++ {
+			d := dice{rand.New(rand.NewPCG(*seed, i*uint64(len(policies))+uint64(slices.Index(policies, p))))}
+			m := d.machine(p, c.splitCores)
+			// To the agent, reserving every CPU looks like pinning none. Such a Node has no allocatable CPU either.
+			if !c.agent || slices.ContainsFunc(m.zones, func(z zone) bool { return z.cpus > z.reservedCPUs }) {
+				runMachine(d, startKubelet(t, m), c, &result)
+			}
+		}
+		pods, admitted := result.pods-before.pods, result.admitted-before.admitted
+		if admitted < pods/5 || admitted > pods*4/5 || p.name == "restricted" && result.wide == before.wide {
+			t.Errorf("under %s the pods do not exercise both verdicts and every width", p.reported)
+		}
 	}
 	return result
 }
@@ -92,14 +136,18 @@ func runMachine(d dice, k *kubelet, c conditions, result *tally) {
 	rules := numa.Rules{Native: true}
 	history := []string{fmt.Sprintf("machine %+v", *k.machine)}
 	var pods []*v1.Pod
-	report := k.report(nil, true)
+	write := k.fullReport
+	if c.agent {
+		write = k.agentReport
+	}
+	report := write(nil)
 	renew := func() {
 		for _, pod := range pods {
-			if !c.hiddenInit || !d.oneIn(3) {
+			if !c.agent || !d.oneIn(3) {
 				k.initialize(pod)
 			}
 		}
-		report = k.report(pods, !c.hiddenInit)
+		report = write(pods)
 		history = append(history, "report")
 	}
 
@@ -117,7 +165,7 @@ func runMachine(d dice, k *kubelet, c conditions, result *tally) {
 			}
 		}
 
-		pod := d.pod(k.machine, n)
+		pod := d.pod(k.machine, n, c.onlySidecars)
 		node := rules.NewNode(report, pods)
 		got, passed := node.Placement(rules.NewPod(pod)), node.Admit(rules.NewPod(pod)) == numa.Fits
 		want := k.admit(pod)

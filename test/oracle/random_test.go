@@ -119,10 +119,10 @@ func (d dice) machine(p policy, splitCores bool) *machine {
 
 // pod returns the n-th pod to be bound to a machine. Most are Guaranteed, and
 // some need more than a zone.
-func (d dice) pod(m *machine, n int) *v1.Pod {
+func (d dice) pod(m *machine, n int, onlySidecars bool) *v1.Pod {
 	b := objects.Pod(fmt.Sprintf("pod-%d", n))
 	for range d.IntN(4) * d.IntN(2) {
-		if d.oneIn(3) {
+		if d.oneIn(3) || onlySidecars {
 			b.Sidecar(d.requests(m))
 		} else {
 			b.Init(d.requests(m))
