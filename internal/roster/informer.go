@@ -31,7 +31,7 @@ func For(ctx context.Context, handle fwk.Handle) (*Roster, error) {
 		return nil, fmt.Errorf("watch PodGroups: %w", err)
 	}
 	factory := handle.SharedInformerFactory()
-	Install(ctx, factory, client)
+	Install(ctx, factory, client, clock.RealClock{})
 	feed := factory.InformerFor(&feedKey{}, nil).(*feed)
 	feed.update(func() {
 		if feed.scheduler == nil { // Any profile's handle reaches the one queue.
@@ -41,14 +41,14 @@ func For(ctx context.Context, handle fwk.Handle) (*Roster, error) {
 	return feed.Roster, nil
 }
 
-// Install makes the factory's roster read PodGroups from client, unless it has
-// a roster already. Calling it before the plugins are built chooses what they read.
-func Install(ctx context.Context, factory informers.SharedInformerFactory, client dynamic.Interface) {
+// Install makes the factory's roster read PodGroups from client and keep time by
+// clk, unless it has a roster already. Call it before the plugins are built.
+func Install(ctx context.Context, factory informers.SharedInformerFactory, client dynamic.Interface, clk clock.WithDelayedExecution) {
 	registerMetrics()
 	// Outside InformerFor, which holds the factory's lock.
 	pods, lister := factory.Core().V1().Pods().Informer(), factory.Core().V1().Pods().Lister()
 	factory.InformerFor(&feedKey{}, func(kubernetes.Interface, time.Duration) cache.SharedIndexInformer {
-		return newFeed(ctx, newRoster(ctx, nil, lister, clock.RealClock{}), client, pods)
+		return newFeed(ctx, newRoster(ctx, lister, clk), client, pods)
 	})
 }
 

@@ -45,9 +45,9 @@ type Roster struct {
 	effects []func()
 }
 
-func newRoster(ctx context.Context, scheduler Scheduler, pods corelisters.PodLister, clk clock.WithDelayedExecution) *Roster {
+func newRoster(ctx context.Context, pods corelisters.PodLister, clk clock.WithDelayedExecution) *Roster {
 	return &Roster{
-		logger: klog.FromContext(ctx), scheduler: scheduler, pods: pods, clock: clk,
+		logger: klog.FromContext(ctx), pods: pods, clock: clk,
 		records: map[gang.Key]*record{}, members: map[types.UID]*member{},
 	}
 }

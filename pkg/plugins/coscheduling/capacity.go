@@ -32,9 +32,10 @@ type claimant struct {
 // gang's own members hold and what the pod could preempt.
 func (c *capacity) shortfall(group *gang.Group, pod *v1.Pod, nodes []fwk.NodeInfo) string {
 	wanted, available := group.MinResources(), gang.Amounts{}
-	offers := usage.Offers{Now: time.Now()}
+	var offers usage.Offers
 	if c.reports != nil && (wanted[qos.ReclaimedMilliCPU] > 0 || wanted[qos.ReclaimedMemory] > 0) {
-		offers.Reports = c.reports.Watch(pod, func(change cnr.Change) bool { return offerGrew(change, time.Now()) })
+		offers.Reports = c.reports.Watch(pod, func(change cnr.Change) bool { return offerGrew(change, c.reports.Now()) })
+		offers.Now = c.reports.Now()
 	}
 
 	who := claimant{group, corev1helpers.PodPriority(pod)}
