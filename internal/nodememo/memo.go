@@ -2,10 +2,13 @@
 package nodememo
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/features"
 )
 
 // maxNodes bounds a memo on a cluster whose nodes keep being replaced. Past it
@@ -23,6 +26,14 @@ type entry[K comparable, V any] struct {
 	generation int64
 	key        K
 	value      V
+	// To place a native pod group, the scheduler adds pods to a NodeInfo and puts
+	// its generation back. Where that can happen, the pods are compared too.
+	comparePods bool
+	pods        []fwk.PodInfo
+}
+
+func (e *entry[K, V]) holdsFor(node fwk.NodeInfo, key K) bool {
+	return e.generation == node.GetGeneration() && e.key == key && (!e.comparePods || slices.Equal(e.pods, node.GetPods()))
 }
 
 // Get returns the remembered value if neither node nor key has changed, without
@@ -31,16 +42,19 @@ type entry[K comparable, V any] struct {
 // Generations are unique across NodeInfos, so the copies that preemption and
 // nominated pods work on are never mistaken for the original.
 func (m *Memo[K, V]) Get(node fwk.NodeInfo, key K, derive func() V) V {
-	name, generation := node.Node().Name, node.GetGeneration()
+	name := node.Node().Name
 	stored, known := m.entries.Load(name)
-	if e, ok := stored.(*entry[K, V]); ok && e.generation == generation && e.key == key {
+	if e, ok := stored.(*entry[K, V]); ok && e.holdsFor(node, key) {
 		return e.value
 	}
 	if !known && m.size.Add(1) > maxNodes {
 		m.entries.Clear()
 		m.size.Store(1)
 	}
-	value := derive()
-	m.entries.Store(name, &entry[K, V]{generation, key, value})
-	return value
+	e := &entry[K, V]{generation: node.GetGeneration(), key: key, value: derive()}
+	if utilfeature.DefaultFeatureGate.Enabled(features.GenericWorkload) {
+		e.comparePods, e.pods = true, slices.Clone(node.GetPods())
+	}
+	m.entries.Store(name, e)
+	return e.value
 }

@@ -1,10 +1,16 @@
 package nodememo
 
 import (
+	"errors"
 	"strconv"
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
+	featuregatetesting "k8s.io/component-base/featuregate/testing"
+	"k8s.io/klog/v2"
+	"k8s.io/kubernetes/pkg/features"
+	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/ebb-scheduler/ebb/test/objects"
@@ -33,6 +39,37 @@ func TestGetDerivesOnlyAfterAChange(t *testing.T) {
 			t.Errorf("%s: got derivation %d, want %d", step.name, got, step.want)
 		}
 	}
+}
+
+func TestPodsAssumedInTheSnapshotAreSeen(t *testing.T) {
+	featuregatetesting.SetFeatureGateDuringTest(t, utilfeature.DefaultFeatureGate, features.GenericWorkload, true)
+	snapshot := cache.NewSnapshot(nil, []*v1.Node{objects.Node("n", nil)})
+	a, b := objects.Pod("a").On("n").Obj(), objects.Pod("b").On("n").Obj()
+	a.UID, b.UID = "a", "b"
+	assume := func(pod *v1.Pod) error { return snapshot.AssumePod(&framework.PodInfo{Pod: pod}) }
+	forget := func(pod *v1.Pod) error { return snapshot.ForgetPod(klog.Background(), pod) }
+
+	var memo Memo[struct{}, string]
+	check := func(changeErr error, want string) {
+		t.Helper()
+		node, err := snapshot.Get("n")
+		if err := errors.Join(changeErr, err); err != nil {
+			t.Fatal(err)
+		}
+		got := memo.Get(node, struct{}{}, func() (names string) {
+			for _, info := range node.GetPods() {
+				names += info.GetPod().Name
+			}
+			return names
+		})
+		if got != want {
+			t.Errorf("got the pods %q, want %q", got, want)
+		}
+	}
+	check(nil, "")
+	check(assume(a), "a")
+	check(errors.Join(forget(a), assume(b)), "b")
+	check(forget(b), "")
 }
 
 func TestReplacedNodesDoNotPileUp(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/internal/cnr"
 	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/test/cluster"
 	"github.com/ebb-scheduler/ebb/test/objects"
 	"github.com/ebb-scheduler/ebb/test/recount"
 	"github.com/ebb-scheduler/ebb/test/testenv"
@@ -198,8 +199,36 @@ profiles:
 	e.WaitRejected(e.AddPod(objects.OnlinePod("big", "13", "1Gi")), "Insufficient cpu", resolvable)
 	e.WaitRejected(e.AddPod(smallBatchPod("gpu").Container(objects.Resources{"example.com/gpu": "1"})), "Insufficient example.com/gpu")
 	e.WaitBound(e.AddPod(smallBatchPod("ignored").Container(objects.Resources{"example.com/licence": "1", "ignored.example.com/x": "1"})))
-	// Fit works without its PreFilter, and has the first word.
+	// Fit has the first word.
 	e.WaitRejected(e.AddPod(objects.ReclaimedPod("both", "8000", "1Gi").Container(objects.Native("13", ""))), shortCPU)
+}
+
+// The members are placed in one cycle, during which the node's generation stands still.
+func TestNativePodGroupStaysWithinWhatIsLent(t *testing.T) {
+	const gate = "--feature-gates=GenericWorkload=true"
+	e := testenv.NewCluster(t, cluster.Options{APIServerFlags: []string{gate, "--runtime-config=scheduling.k8s.io/v1beta1=true"}})
+	e.AddNode("n", objects.Native("16", "64Gi"))
+	e.Lend("n", objects.Lent("4000", "20Gi"))
+	e.Must(e.Apply(e.Ctx, `
+apiVersion: scheduling.k8s.io/v1beta1
+kind: PodGroup
+metadata: {name: trio}
+spec: {schedulingPolicy: {gang: {minCount: 3}}}`))
+	var members []*v1.Pod
+	for _, name := range []string{"a", "b", "c"} {
+		members = append(members, e.AddPod(smallBatchPod(name).With(func(p *v1.Pod) {
+			p.Spec.SchedulingGroup = &v1.PodSchedulingGroup{PodGroupName: new("trio")}
+		})))
+	}
+	e.Scheduler(e.File(exampleConfig), gate)
+
+	for _, member := range members {
+		e.WaitRejected(member)
+	}
+	e.Lend("n", objects.Lent("6000", "20Gi"))
+	for _, member := range members {
+		e.WaitBound(member)
+	}
 }
 
 func TestMalformedReportCostsOnlyItsNode(t *testing.T) {
