@@ -34,7 +34,7 @@ type Waker struct {
 	pods   corelisters.PodLister
 
 	mu      sync.Mutex
-	waiting map[types.UID]waiter
+	waiting map[types.UID]*waiter
 	changes []Change
 }
 
@@ -53,7 +53,7 @@ func NewWaker(ctx context.Context, handle fwk.Handle) (*Waker, error) {
 		source:  source,
 		queue:   handle,
 		pods:    handle.SharedInformerFactory().Core().V1().Pods().Lister(),
-		waiting: map[types.UID]waiter{},
+		waiting: map[types.UID]*waiter{},
 	}
 	source.subscribe(w.note)
 	go wait.UntilWithContext(ctx, w.wake, wakePeriod)
@@ -66,7 +66,7 @@ func NewWaker(ctx context.Context, handle fwk.Handle) (*Waker, error) {
 // each scheduling cycle, not per node. helps must be quick and take no lock.
 func (w *Waker) Watch(pod *v1.Pod, helps func(Change) bool) *View {
 	w.mu.Lock()
-	w.waiting[pod.UID] = waiter{pod, helps}
+	w.waiting[pod.UID] = &waiter{pod, helps}
 	w.mu.Unlock()
 	// Read only now, so that every change is in the view or wakes the pod.
 	return w.source.View()
@@ -90,35 +90,48 @@ func (w *Waker) note(change Change) {
 	}
 }
 
+// wake tries every change on every pod. On a large cluster that takes long, so
+// it holds no lock meanwhile: each scheduling cycle needs ours for Watch.
 func (w *Waker) wake(ctx context.Context) {
-	// The queue takes its own lock and calls plugins, so ours is not held.
-	if pods := w.takeHelped(); len(pods) > 0 {
-		w.queue.Activate(klog.FromContext(ctx), pods)
+	changes, waiters := w.takeChanges()
+	helped := map[string]*v1.Pod{}
+	for _, waiter := range waiters {
+		if w.isPending(waiter.pod) && slices.ContainsFunc(changes, waiter.helps) {
+			helped[string(waiter.pod.UID)] = waiter.pod
+			w.forget(waiter)
+		}
+	}
+	if len(helped) > 0 {
+		w.queue.Activate(klog.FromContext(ctx), helped)
 	}
 }
 
-func (w *Waker) takeHelped() map[string]*v1.Pod {
+func (w *Waker) takeChanges() (changes []Change, waiters []*waiter) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if len(w.changes) == 0 {
-		return nil
+		return nil, nil
 	}
-	helped := map[string]*v1.Pod{}
-	for uid, waiter := range w.waiting {
-		if slices.ContainsFunc(w.changes, waiter.helps) {
-			helped[string(uid)] = waiter.pod
-			delete(w.waiting, uid)
-		}
+	changes, w.changes = w.changes, nil
+	return changes, slices.Collect(maps.Values(w.waiting))
+}
+
+// forget leaves a later Watch of the same pod in place.
+func (w *Waker) forget(waiter *waiter) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.waiting[waiter.pod.UID] == waiter {
+		delete(w.waiting, waiter.pod.UID)
 	}
-	w.changes = nil
-	return helped
 }
 
 func (w *Waker) sweep(context.Context) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	maps.DeleteFunc(w.waiting, func(uid types.UID, waiter waiter) bool {
-		pod, err := w.pods.Pods(waiter.pod.Namespace).Get(waiter.pod.Name)
-		return err != nil || pod.UID != uid || pod.Spec.NodeName != ""
-	})
+	maps.DeleteFunc(w.waiting, func(_ types.UID, waiter *waiter) bool { return !w.isPending(waiter.pod) })
+}
+
+func (w *Waker) isPending(pod *v1.Pod) bool {
+	current, err := w.pods.Pods(pod.Namespace).Get(pod.Name)
+	return err == nil && current.UID == pod.UID && current.Spec.NodeName == ""
 }
