@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
+	resourcehelper "k8s.io/component-helpers/resource"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -49,6 +50,8 @@ type plugin struct {
 	waker             *cnr.Waker
 	// compareTolerations enables the Gt and Lt operators, as for Node taints.
 	compareTolerations bool
+	// queuesResizes is whether running pods come back to make room for a resize.
+	queuesResizes bool
 }
 
 var (
@@ -88,6 +91,7 @@ func Factory(classifier qos.Classifier) frameworkruntime.PluginFactory {
 			reclaimed:          scoring.NewStrategy(s.Type, s.ReclaimedRequestedToCapacityRatio),
 			waker:              waker,
 			compareTolerations: utilfeature.DefaultFeatureGate.Enabled(features.TaintTolerationComparisonOperators),
+			queuesResizes:      utilfeature.DefaultFeatureGate.Enabled(features.InPlacePodVerticalScalingSchedulerPreemption),
 		}
 		if err := pl.watchNodes(handle.SharedInformerFactory().Core().V1().Nodes().Informer()); err != nil {
 			return nil, err
@@ -112,14 +116,26 @@ func (pl *plugin) cycle(state fwk.CycleState, pod *v1.Pod) *cycle {
 	})
 }
 
-// PreFilter never skips: a CustomNodeResource taint can apply to any pod.
+// isResizing reports whether the pod has its node already and only wants more
+// of it. Reclaimed resources cannot be resized, so there is nothing to check.
+func (pl *plugin) isResizing(pod *v1.Pod) bool {
+	return pl.queuesResizes && resourcehelper.IsPodResizeDeferred(pod)
+}
+
+// PreFilter skips no new pod: a CustomNodeResource taint can apply to any.
 func (pl *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+	if pl.isResizing(pod) {
+		return nil, fwk.NewStatus(fwk.Skip)
+	}
 	return nil, checkLevel(pl.cycle(state, pod).demand.LevelErr)
 }
 
 func (*plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
 
 func (pl *plugin) Filter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, node fwk.NodeInfo) *fwk.Status {
+	if pl.isResizing(pod) {
+		return nil
+	}
 	c := pl.cycle(state, pod)
 	if status := checkLevel(c.demand.LevelErr); status != nil {
 		return status

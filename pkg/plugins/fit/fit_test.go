@@ -6,7 +6,10 @@ import (
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
+	featuregatetesting "k8s.io/component-base/featuregate/testing"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/features"
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
@@ -57,6 +60,23 @@ func TestHugeQuantitiesSaturate(t *testing.T) {
 	status := pl.Filter(t.Context(), framework.NewCycleState(), pod, node)
 	if want := []string{reasonInsufficientCPU, reasonInsufficientMemory}; status.Code() != fwk.Unschedulable || !slices.Equal(status.Reasons(), want) {
 		t.Errorf("got %v on the full node, want Unschedulable for %q", status, want)
+	}
+}
+
+func TestRunningPodThatIsResizedIsNotJudgedAgain(t *testing.T) {
+	featuregatetesting.SetFeatureGateDuringTest(t, utilfeature.DefaultFeatureGate, features.InPlacePodVerticalScalingSchedulerPreemption, true)
+	report := objects.CNR("n", objects.Lent("1000", "1000"), objects.Taint("t", v1.TaintEffectNoSchedule, ""))
+	pl := newPlugin(t, plugintest.Handle(t, report), leastAllocated())
+	pod := objects.ReclaimedPod("p", "1000", "1000").On("n").Obj()
+	pod.Status.Conditions = []v1.PodCondition{{Type: v1.PodResizePending, Status: v1.ConditionTrue, Reason: v1.PodReasonDeferred}}
+	node := objects.NodeInfo(objects.Node("n", nil))
+	node.AddPod(pod)
+
+	if _, status := pl.PreFilter(t.Context(), framework.NewCycleState(), pod, nil); !status.IsSkip() {
+		t.Errorf("PreFilter gave %v, want Skip", status)
+	}
+	if status := pl.Filter(t.Context(), framework.NewCycleState(), pod, node); status != nil {
+		t.Errorf("Filter gave %v, want success", status)
 	}
 }
 
