@@ -63,8 +63,14 @@ func Parse(data []byte, outOfTree frameworkruntime.Registry) (*schedulerconfig.K
 
 // Encode returns a configuration as a v1 file.
 func Encode(cfg *schedulerconfig.KubeSchedulerConfiguration) ([]byte, error) {
-	serializer, _ := runtime.SerializerInfoForMediaType(scheme.Codecs.SupportedMediaTypes(), runtime.ContentTypeYAML)
-	return runtime.Encode(scheme.Codecs.EncoderForVersion(serializer.Serializer, configv1.SchemeGroupVersion), cfg)
+	return runtime.Encode(scheme.Codecs.EncoderForVersion(yamlSerializer(), configv1.SchemeGroupVersion), cfg)
+}
+
+// yamlSerializer is strict, and reads JSON too. Upstream's decoder takes all that
+// starts with a brace for JSON, and so refuses YAML in flow style.
+func yamlSerializer() runtime.Serializer {
+	info, _ := runtime.SerializerInfoForMediaType(scheme.Codecs.SupportedMediaTypes(), runtime.ContentTypeYAML)
+	return info.StrictSerializer
 }
 
 // decode also returns the file if the only errors are unknown or repeated fields.
@@ -85,7 +91,7 @@ func decode(data []byte) (*configv1.KubeSchedulerConfiguration, error) {
 	}
 
 	file := &configv1.KubeSchedulerConfiguration{}
-	decoder := scheme.Codecs.UniversalDeserializer()
+	decoder := yamlSerializer()
 	_, _, fileErr := decoder.Decode(document, nil, file)
 	if fileErr != nil && !runtime.IsStrictDecodingError(fileErr) {
 		return nil, fileErr

@@ -79,6 +79,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"CRLF and a BOM":  "\ufeff" + strings.ReplaceAll("---\n"+clean+"---\n", "\n", "\r\n"),
 		"empty documents": "# ours\n---\n---\n# none here\n--- # nor here\n" + clean + "...\n---\n\n",
 		"JSON":            "\ufeff" + string(asJSON),
+		"JSON with tabs":  strings.NewReplacer("{", "{\n\t", ",", ",\n\t").Replace(string(asJSON)),
+		"flow style":      strings.NewReplacer(`"`, "", ":", ": ").Replace(string(asJSON)),
 		"UTF-16":          utf16,
 		"typed args":      strings.Replace(clean, "{scoring", "{apiVersion: kubescheduler.config.k8s.io/v1beta3, kind: "+fit.Name+"Args, scoring", 1),
 	} {
@@ -88,6 +90,19 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 				t.Errorf("(-clean +got):\n%s", diff)
 			}
 		})
+	}
+}
+
+func TestArgsMayBeOmitted(t *testing.T) {
+	for _, plugin := range []string{fit.Name, balanced.Name, "NodeResourcesFit"} {
+		enabled := "  plugins: {multiPoint: {enabled: [{name: " + fit.Name + "}, {name: " + balanced.Name + "}]}}\n"
+		want, _ := mustParse(t, v1Header+withArgs(plugin, "{}")+enabled)
+		for _, text := range []string{withArgs(plugin, ""), "profiles:\n- pluginConfig: [{name: " + plugin + "}]\n"} {
+			got, _ := mustParse(t, v1Header+text+enabled)
+			if diff := cmp.Diff(want, got); diff != "" {
+				t.Errorf("%s(-empty args +got):\n%s", text, diff)
+			}
+		}
 	}
 }
 
