@@ -36,6 +36,16 @@ func TestMigration(t *testing.T) {
 			plugins("score: {enabled: " + list("PodTopologySpread") + ", " + none + "}"),
 			[]string{"SelectorSpread no longer exists; enable PodTopologySpread under score instead"},
 		},
+		"SelectorSpread in place of its successor": {
+			v1Header + plugins("score: {enabled: "+list("SelectorSpread")+", disabled: "+list("PodTopologySpread")+"}"),
+			plugins("score: {disabled: " + list("PodTopologySpread") + "}"),
+			[]string{"nothing does its job now; stop disabling PodTopologySpread"},
+		},
+		"Fit under filter alone": {
+			v1Header + plugins("filter: {enabled: "+list(fit.Name)+"}"),
+			plugins("preFilter: {enabled: " + list(fit.Name) + "}, filter: {enabled: " + list(fit.Name) + "}"),
+			nil,
+		},
 		"an old lock": {
 			v1beta3Header + "leaderElection: {resourceLock: endpointsleases}", "",
 			[]string{"leaderElection.resourceLock endpointsleases no longer exists, so a Lease is used; write resourceLock: leases"},

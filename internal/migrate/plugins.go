@@ -44,7 +44,10 @@ func (p profileMigration) retiredPlugins() {
 			}
 			warned[plugin.Name] = true
 			advice := "remove it: " + successor.plugin + " does its job"
-			if points := p.restore(successor); points != "" {
+			switch points := p.restore(successor); {
+			case !p.plays(successor):
+				advice = "nothing does its job now; stop disabling " + successor.plugin + ", which took it over"
+			case points != "":
 				advice = "enable " + successor.plugin + " under " + points + " instead"
 			}
 			p.warn(p.pointPath(set.Point).Child("enabled").Index(i), "%s no longer exists; %s", plugin.Name, advice)
@@ -88,6 +91,11 @@ func (p profileMigration) newerPlugins() {
 				role.plugin, strings.Join(points, ", "))
 		}
 	}
+}
+
+// plays reports whether the plugin runs at every point of its role.
+func (p profileMigration) plays(r role) bool {
+	return !slices.ContainsFunc(r.points, func(point profile.Point) bool { return !p.plugins.Runs(r.plugin, point) })
 }
 
 // restore enables the plugin wherever it is off without having been disabled by

@@ -61,6 +61,11 @@ func (p profileMigration) nativeFit() {
 	if !p.plugins.Runs(profile.Fit, profile.Filter) {
 		return
 	}
+	// This changes no verdict. It shows Fit the pods that NodeResourcesFit rejects
+	// first, as only Fit retries a reclaimed pod when a node comes or grows.
+	if !p.plugins.Runs(profile.Fit, profile.PreFilter) {
+		p.plugins.At(profile.PreFilter).Enable(profile.Fit)
+	}
 	if !p.plugins.Runs(names.NodeResourcesFit, profile.Filter) {
 		p.warn(p.pointPath(profile.Filter), "%s is off, but native resources and pod slots must be checked, so it runs after %s and ignores the reclaimed resources; stop disabling its filter",
 			names.NodeResourcesFit, profile.Fit)

@@ -67,6 +67,24 @@ func TestReclaimedPodShortOfNativeRoomIsRetried(t *testing.T) {
 	}
 }
 
+// NodeResourcesFit filters first, so Fit's Filter never sees this pod.
+func TestPodShortOfASlotIsRetriedWithFitUnderFilterAlone(t *testing.T) {
+	e := testenv.New(t)
+	e.AddNode("n", objects.Resources{v1.ResourcePods: "0"})
+	e.Scheduler(`
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+profiles:
+- schedulerName: ebb-scheduler
+  plugins: {filter: {enabled: [{name: QoSAwareNodeResourcesFit}]}}`)
+
+	waiting := e.AddPod(smallBatchPod("waiting"))
+	e.WaitRejected(waiting, "Too many pods")
+	e.AddNode("new", objects.Native("16", "64Gi"))
+	e.Lend("new", objects.Lent("20k", "20Gi"))
+	e.WaitBound(waiting)
+}
+
 func TestFullNodeIsStillFullAfterItsReportIsRecreated(t *testing.T) {
 	e := testenv.New(t)
 	e.AddNode("n", objects.Native("16", "64Gi"))
