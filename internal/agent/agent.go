@@ -33,20 +33,19 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/agent/sample"
 	"github.com/ebb-scheduler/ebb/internal/agent/zones"
 	"github.com/ebb-scheduler/ebb/internal/offer"
-	"github.com/ebb-scheduler/ebb/internal/qos"
 )
 
 // Agent is one node's agent. Its steps (Survey, RefreshProfiles, Sample, Publish
 // and Evict) may run side by side, but none beside itself. Run repeats them.
 type Agent struct {
-	options    *Options
-	clock      clock.WithTicker
-	started    time.Time
-	classifier qos.Classifier
-	clients    *clients
-	events     record.EventBroadcaster
-	metrics    *metrics.Metrics
-	faults     faultlog.Log
+	options   *Options
+	clock     clock.WithTicker
+	started   time.Time
+	describer sample.Describer
+	clients   *clients
+	events    record.EventBroadcaster
+	metrics   *metrics.Metrics
+	faults    faultlog.Log
 
 	view     *apiview.Watch
 	profiles *apiview.Profiles
@@ -92,7 +91,7 @@ func New(logger klog.Logger, options *Options, clk clock.WithTicker) (*Agent, er
 	if err := errors.Join(err, options.validate()); err != nil {
 		return nil, err
 	}
-	a := &Agent{options: options, clock: clk, started: clk.Now(), classifier: classifier}
+	a := &Agent{options: options, clock: clk, started: clk.Now(), describer: sample.Describer{Classifier: classifier}}
 	if a.metrics, err = metrics.New(options.eviction.MetricLabels, a.sampleAgeSeconds); err != nil {
 		return nil, fmt.Errorf("--eviction-pod-metric-labels: %w", err)
 	}
@@ -112,6 +111,7 @@ func New(logger klog.Logger, options *Options, clk clock.WithTicker) (*Agent, er
 		Proc:    host.Proc{Root: options.procRoot},
 		Sysfs:   host.Sysfs{Root: options.sysRoot},
 		Cgroups: &host.Cgroups{Root: options.cgroupRoot, KubeletRoot: config.CgroupRoot},
+		Detail:  options.builtin.Detail,
 	}
 	a.series.Period = options.samplePeriod
 	a.estimator.Policy = options.policy

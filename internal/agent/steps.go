@@ -90,11 +90,10 @@ func (a *Agent) measure(ctx context.Context, node *v1.Node, objects []*v1.Pod, p
 
 func (a *Agent) describe(objects []*v1.Pod) []*sample.Pod {
 	assigned := a.layout.Load().assigned
-	pods := make([]*sample.Pod, len(objects))
-	for i, object := range objects {
-		pods[i] = sample.Describe(object, a.classifier)
-		pods[i].Baseline = a.profiles.Baseline(object).Protected()
-		pods[i].ExclusiveCPUs = !assigned.Of(object).CPUs.IsEmpty()
+	pods := a.describer.Describe(objects)
+	for _, pod := range pods {
+		pod.Baseline = a.profiles.Baseline(pod.Pod).Protected()
+		pod.ExclusiveCPUs = !assigned.Of(pod.Pod).CPUs.IsEmpty()
 	}
 	return pods
 }

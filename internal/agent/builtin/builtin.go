@@ -131,6 +131,11 @@ func (c *Config) Plugins(policy capacity.Policy, classifier qos.Classifier) []*P
 	return plugins
 }
 
+// Detail says which further figures of pods the plugins need on such a node. A healthy one needs none.
+func (c *Config) Detail(host sample.Host) sample.Detail {
+	return sample.Detail{MemoryPressure: c.systemMemory.stalls(host), NUMAMemory: len(c.memory.shortNodes(host)) > 0}
+}
+
 // memoryConfig is common to the two memory-pressure plugins.
 type memoryConfig struct {
 	availablePercent                          float64

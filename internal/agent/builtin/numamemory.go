@@ -21,6 +21,16 @@ func (c *numaMemoryConfig) addFlags(fs flagvalue.Set) {
 	fs.FloatIn(&c.minimumShare, "eviction-numa-victim-minimum-utilization-threshold", 0.001, 0, 1, "Least share of the NUMA node's memory that a victim must hold.")
 }
 
+// shortNodes returns the NUMA nodes that are short of memory, if there is more than one to choose from.
+func (c memoryConfig) shortNodes(host sample.Host) (ids []int) {
+	for _, node := range host.NUMA {
+		if len(host.NUMA) > 1 && node.Available < c.floor(node.Total) {
+			ids = append(ids, node.ID)
+		}
+	}
+	return ids
+}
+
 // numaMemory relieves one NUMA node, on which pinned pods can starve while the others are idle.
 type numaMemory struct {
 	numaMemoryConfig
@@ -32,10 +42,8 @@ type numaMemory struct {
 
 func (p *numaMemory) observe(s *sample.Sample) {
 	shortFor := map[int]int64{}
-	for _, node := range s.Host.NUMA {
-		if len(s.Host.NUMA) > 1 && node.Available < p.memory.floor(node.Total) {
-			shortFor[node.ID] = p.shortFor[node.ID] + 1
-		}
+	for _, id := range p.memory.shortNodes(s.Host) {
+		shortFor[id] = p.shortFor[id] + 1
 	}
 	p.shortFor = shortFor
 }

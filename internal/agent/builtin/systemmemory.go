@@ -47,6 +47,10 @@ func (c *systemMemoryConfig) addFlags(fs flagvalue.Set) {
 	fs.Seconds(&c.coolDown, "eviction-system-pressure-cool-down-period", 35, "Least time between two evictions for the node's memory.")
 }
 
+func (c systemMemoryConfig) stalls(host sample.Host) bool {
+	return host.MemoryPressure != nil && *host.MemoryPressure >= c.nodeStall
+}
+
 // systemMemory takes memory back before the kubelet or the OOM killer has to.
 type systemMemory struct {
 	systemMemoryConfig
@@ -68,8 +72,7 @@ func (p *systemMemory) observe(s *sample.Sample) {
 			stalled++
 		}
 	}
-	node := s.Host.MemoryPressure
-	p.stall.Observe(node != nil && *node >= p.nodeStall && stalled >= minStalledPods && sum/float64(pods) >= p.onlineStall, s.Taken)
+	p.stall.Observe(p.stalls(s.Host) && stalled >= minStalledPods && sum/float64(pods) >= p.onlineStall, s.Taken)
 }
 
 func (p *systemMemory) judge(situation eviction.Situation) eviction.Verdict {

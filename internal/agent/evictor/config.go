@@ -3,6 +3,7 @@ package evictor
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -64,7 +65,7 @@ func (c *Config) AddFlags(fs flagvalue.Set) {
 // appendKey refuses what no pod can have as a key, such as key=value: that would protect nothing.
 func appendKey(keys *[]string) func(string) error {
 	return func(key string) error {
-		if len(validation.IsQualifiedName(key)) > 0 {
+		if len(validation.IsQualifiedName(strings.ToLower(key))) > 0 {
 			return errors.New("must be a key alone, such as example.com/keep")
 		}
 		*keys = append(*keys, key)

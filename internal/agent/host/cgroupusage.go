@@ -63,3 +63,9 @@ func (c *Cgroups) NUMAMemory(cgroup *PodCgroup) (map[int]int64, error) {
 	}
 	return byNode, nil
 }
+
+// Holds reports whether a cgroup's file of one line reads as value.
+func (c *Cgroups) Holds(dir, name, value string) bool {
+	f := c.buf.read(dir + "/" + name)
+	return string(f.line("")) == value
+}

@@ -2,6 +2,7 @@ package kubelet
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -24,6 +25,9 @@ const (
 // ReadAssignments asks the pod-resources API what the kubelet can pin and has
 // pinned. It connects anew each time, as a restarted kubelet has a new socket.
 func ReadAssignments(ctx context.Context, socket string) (*zones.Assignments, error) {
+	if socket == "" {
+		return nil, errors.New("no socket is named")
+	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	conn, err := grpc.NewClient("unix:"+socket,

@@ -1,7 +1,6 @@
 package limits
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -48,7 +47,7 @@ func Enforce(ctx context.Context, cgroups *host.Cgroups, pods []*sample.Pod) err
 			continue // The pod has yet to start.
 		}
 		limits := Of(pod.Pod)
-		err = cmp.Or(limitCPU(ctx, cgroup, limits[sample.CPU]), limitMemory(ctx, cgroups, cgroup, limits[sample.Memory]))
+		err = cmp.Or(limitCPU(ctx, cgroups, cgroup, limits[sample.CPU]), limitMemory(ctx, cgroups, cgroup, limits[sample.Memory]))
 		if err != nil && firstErr == nil {
 			firstErr = fmt.Errorf("limit pod %s: %w", klog.KObj(pod), err)
 		}
@@ -56,7 +55,7 @@ func Enforce(ctx context.Context, cgroups *host.Cgroups, pods []*sample.Pod) err
 	return firstErr
 }
 
-func limitCPU(ctx context.Context, cgroup *host.PodCgroup, milli int64) error {
+func limitCPU(ctx context.Context, cgroups *host.Cgroups, cgroup *host.PodCgroup, milli int64) error {
 	if milli == 0 {
 		return nil
 	}
@@ -64,9 +63,9 @@ func limitCPU(ctx context.Context, cgroup *host.PodCgroup, milli int64) error {
 	quota := strconv.FormatInt(max(minQuotaMicros, min(milli, maxQuotaMicros/microsPerMilli)*microsPerMilli), 10)
 	period := strconv.Itoa(periodMicros)
 	if cgroup.V2 {
-		return set(ctx, cgroup.CPU, "cpu.max", quota+" "+period)
+		return set(ctx, cgroups, cgroup.CPU, "cpu.max", quota+" "+period)
 	}
-	return cmp.Or(set(ctx, cgroup.CPU, "cpu.cfs_period_us", period), set(ctx, cgroup.CPU, "cpu.cfs_quota_us", quota))
+	return cmp.Or(set(ctx, cgroups, cgroup.CPU, "cpu.cfs_period_us", period), set(ctx, cgroups, cgroup.CPU, "cpu.cfs_quota_us", quota))
 }
 
 func limitMemory(ctx context.Context, cgroups *host.Cgroups, cgroup *host.PodCgroup, limit int64) error {
@@ -77,7 +76,7 @@ func limitMemory(ctx context.Context, cgroups *host.Cgroups, cgroup *host.PodCgr
 	if cgroup.V2 {
 		name = "memory.max"
 	}
-	if limit == 0 || holds(cgroup.Memory, name, value) {
+	if limit == 0 || cgroups.Holds(cgroup.Memory, name, value) {
 		return nil
 	}
 	// A limit below what the pod may be using would kill it on the spot.
@@ -85,20 +84,15 @@ func limitMemory(ctx context.Context, cgroups *host.Cgroups, cgroup *host.PodCgr
 		return nil
 	}
 	// v1 refuses the limit if the pod has grown past it just now.
-	if err := set(ctx, cgroup.Memory, name, value); !errors.Is(err, unix.EBUSY) {
+	if err := set(ctx, cgroups, cgroup.Memory, name, value); !errors.Is(err, unix.EBUSY) {
 		return err
 	}
 	return nil
 }
 
-func holds(dir, name, value string) bool {
-	current, err := os.ReadFile(filepath.Join(dir, name))
-	return err == nil && string(bytes.TrimSpace(current)) == value
-}
-
 // set writes a cgroup file unless it holds value already. It creates nothing.
-func set(ctx context.Context, dir, name, value string) error {
-	if holds(dir, name, value) {
+func set(ctx context.Context, cgroups *host.Cgroups, dir, name, value string) error {
+	if cgroups.Holds(dir, name, value) {
 		return nil
 	}
 	file, err := os.OpenFile(filepath.Join(dir, name), os.O_WRONLY|os.O_TRUNC, 0)

@@ -21,6 +21,8 @@ type Meter struct {
 	Proc    host.Proc
 	Sysfs   host.Sysfs
 	Cgroups *host.Cgroups
+	// Detail says what else to read of each pod, given the node's figures.
+	Detail func(sample.Host) sample.Detail
 
 	faults faultlog.Log
 }
@@ -55,6 +57,7 @@ func (m *Meter) Read(ctx context.Context, now time.Time, pods []*v1.Pod) (*sampl
 
 // readPods returns the first error about a pod that should have been readable.
 func (m *Meter) readPods(ctx context.Context, reading *sample.Reading, pods []*v1.Pod) (usageErr error) {
+	detail := m.Detail(reading.Host)
 	var pressureErr, numaErr error
 	for _, pod := range pods {
 		cgroup, err := m.Cgroups.Find(pod)
@@ -68,17 +71,21 @@ func (m *Meter) readPods(ctx context.Context, reading *sample.Reading, pods []*v
 			}
 			continue
 		}
-		if cgroup.V2 && reading.Host.MemoryPressure != nil {
+		if detail.MemoryPressure && cgroup.V2 {
 			usage.MemoryPressure, err = m.Cgroups.MemoryPressure(cgroup)
 			pressureErr = cmp.Or(pressureErr, err)
 		}
-		if len(reading.Host.NUMA) > 1 {
+		if detail.NUMAMemory {
 			usage.NUMAMemory, err = m.Cgroups.NUMAMemory(cgroup)
 			numaErr = cmp.Or(numaErr, err)
 		}
 		reading.Cgroups[pod.UID] = usage
 	}
-	m.faults.Optional(ctx, "memory pressure of pods", pressureErr)
-	m.faults.Optional(ctx, "memory of pods by NUMA node", numaErr)
+	if detail.MemoryPressure {
+		m.faults.Optional(ctx, "memory pressure of pods", pressureErr)
+	}
+	if detail.NUMAMemory {
+		m.faults.Optional(ctx, "memory of pods by NUMA node", numaErr)
+	}
 	return usageErr
 }

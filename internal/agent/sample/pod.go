@@ -1,6 +1,8 @@
 package sample
 
 import (
+	"sync"
+
 	v1 "k8s.io/api/core/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
 
@@ -39,6 +41,30 @@ func Describe(pod *v1.Pod, classifier qos.Classifier) *Pod {
 		Request:          AmountOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true})),
 		ReclaimedRequest: Amount{CPU: borrowed.MilliCPU, Memory: borrowed.Memory},
 	}
+}
+
+// Describer is Describe with a memo, as most pods are the same from one sample
+// to the next. It is safe for concurrent use.
+type Describer struct {
+	Classifier qos.Classifier
+
+	mu   sync.Mutex
+	memo map[*v1.Pod]*Pod
+}
+
+// Describe returns descriptions that the caller may change. The objects must never change.
+func (d *Describer) Describe(objects []*v1.Pod) []*Pod {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	memo, pods := make(map[*v1.Pod]*Pod, len(objects)), make([]*Pod, len(objects))
+	for i, object := range objects {
+		if memo[object] = d.memo[object]; memo[object] == nil {
+			memo[object] = Describe(object, d.Classifier)
+		}
+		pods[i] = new(*memo[object])
+	}
+	d.memo = memo
+	return pods
 }
 
 // Terminating reports whether the pod has been told to stop.

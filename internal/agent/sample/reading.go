@@ -37,6 +37,11 @@ type NUMAMemory struct {
 	Available int64
 }
 
+// Detail names the figures of pods that are read only while a decision may need them.
+type Detail struct {
+	MemoryPressure, NUMAMemory bool
+}
+
 // Cgroup holds one pod's figures. Memory is in bytes.
 type Cgroup struct {
 	// CPUTime is the total since the cgroup was made.
@@ -45,8 +50,8 @@ type Cgroup struct {
 	WorkingSet int64
 	// RSS is the anonymous memory, if known.
 	RSS *int64
-	// MemoryPressure is the "some avg10" stall percentage, if known.
+	// MemoryPressure is the "some avg10" stall percentage, if it was read.
 	MemoryPressure *float64
-	// NUMAMemory is the memory in use by NUMA node, or nil if unknown.
+	// NUMAMemory is the memory in use by NUMA node, if it was read.
 	NUMAMemory map[int]int64
 }

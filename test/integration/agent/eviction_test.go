@@ -144,6 +144,20 @@ func TestMemoryPressure(t *testing.T) {
 		r.wantEvicted("near/1")
 	})
 
+	t.Run("a lasting stall of the node and its online pods costs a reclaimed pod", func(t *testing.T) {
+		r := newRig(t)
+		r.sim.SetSystem(use{Stall: 20})
+		for i := range 3 {
+			r.runPod(objects.OnlinePod(fmt.Sprint("web-", i), "1", "1Gi"), use{Stall: 5})
+		}
+		r.batchPods("batch")
+		r.start(allPlugins)
+		r.run(15 * time.Second)
+		r.wantEvicted()
+		r.run(period)
+		r.wantEvicted("batch/1")
+	})
+
 	t.Run("taints outlast a restart by one transition period", func(t *testing.T) {
 		r := newRig(t)
 		r.shortOfMemory()

@@ -93,7 +93,6 @@ func TestDamagedFilesEvictNobody(t *testing.T) {
 		{of(batch, "cpu.stat"), missing, false},
 		{of(batch, "memory.current"), "21", false},
 		{of(batch, "memory.stat"), "anon 99999999999999999999\n", false},
-		{of(batch, "memory.numa_stat"), "anon N0=x\n", false},
 		{of(web, "cpu.stat"), "usage_usec 0\n", false},
 		{of(web, "memory.current"), "-1\n", false},
 	} {
