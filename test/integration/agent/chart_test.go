@@ -1,0 +1,112 @@
+package agent
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	nodev1alpha1 "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
+	"github.com/kubewharf/katalyst-api/pkg/consts"
+	pluginapi "github.com/kubewharf/katalyst-api/pkg/protocol/evictionplugin/v1alpha1"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	podresourcesv1 "k8s.io/kubelet/pkg/apis/podresources/v1"
+
+	"github.com/ebb-scheduler/ebb/internal/offer"
+	"github.com/ebb-scheduler/ebb/test/chart"
+	"github.com/ebb-scheduler/ebb/test/objects"
+	"github.com/ebb-scheduler/ebb/test/simnode"
+)
+
+// launchAs runs the agent with the pod's flags and ServiceAccount. Only its paths and periods differ.
+func (r *rig) launchAs(component *chart.Component) *process {
+	flags := slices.Concat(component.Args(map[string]string{"NODE_NAME": nodeName}), r.sim.AgentFlags(), hurried, []string{"--kubeconfig=" + component.Kubeconfig})
+	return r.launch(20*time.Millisecond, flags...)
+}
+
+// mounts spells the host paths of the agent's pod, and checks that its flags point into them.
+func (r *rig) mounts(component *chart.Component) (list []string) {
+	r.T.Helper()
+	args := strings.Join(component.Args(nil), " ")
+	for i, mount := range component.Pod.Spec.Containers[0].VolumeMounts {
+		volume := component.Pod.Spec.Volumes[i]
+		expect(r, "volume of the mount", volume.Name, mount.Name)
+		expect(r, "a flag names "+mount.MountPath, strings.Contains(args, "="+mount.MountPath), true)
+		list = append(list, volume.HostPath.Path+map[bool]string{false: " writable"}[mount.ReadOnly])
+	}
+	return list
+}
+
+func (r *rig) agentMay(verb, resource, subresource string) bool {
+	review, err := r.Client.AuthorizationV1().SubjectAccessReviews().Create(r.Ctx, &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+		User:               "system:serviceaccount:" + chart.Namespace + ":" + chart.Name + "-agent",
+		ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: verb, Resource: resource, Subresource: subresource},
+	}}, metav1.CreateOptions{})
+	r.Must(err)
+	return review.Status.Allowed
+}
+
+func TestChart(t *testing.T) {
+	r := newRigOn(t, simnode.Machine{NUMANodes: 2})
+	r.Must(r.sim.Break(simnode.KubeletConfig, "topologyManagerPolicy: single-numa-node\n"))
+	r.serveKubelet(&simnode.PodResources{Allocatable: &podresourcesv1.AllocatableResourcesResponse{CpuIds: cpuIDs(1, 15)}})
+	r.putSPD("none", 0, "")
+	web := r.runPod(objects.OnlinePod("web", "500m", "16Gi").Annotation(consts.PodAnnotationSPDNameKey, "none"), use{MemoryBytes: 50 * gi})
+
+	// The defaults: a new node warms up, and its zones already count.
+	release := chart.Install(r.Env, "")
+	component := release.Component("agent")
+	expect(r, "mounts", r.mounts(component), []string{
+		"/sys/fs/cgroup writable", "/var/lib/kubelet/pod-resources", "/var/lib/kubelet/config.yaml", "/var/lib/katalyst/plugin-socks",
+	})
+	expect(r, "may delete pods", r.agentMay("delete", "pods", ""), false)
+	agent, scheduler := r.launchAs(component), release.Scheduler()
+	r.Eventually(func() error {
+		return differs("policy", r.report().Status.TopologyPolicy, nodev1alpha1.TopologyPolicySingleNUMANodeContainerLevel)
+	})
+	r.Eventually(func() error { return differs("has terms", r.report().Annotations[offer.TermsAnnotation] != "", true) })
+	expect(r, "reasons", r.terms().Withheld, []offer.Reason{offer.WarmUp})
+	wide := r.AddPod(objects.OnlinePod("wide", "9", "1Gi"))
+	r.WaitRejected(wide, "cannot align container")
+	// The kubelet pins no memory, so a pod may need more than one NUMA node has.
+	roomy := r.AddPod(objects.OnlinePod("roomy", "2", "40Gi"))
+	r.WaitBound(roomy)
+	r.DeletePod(wide)
+	r.DeletePod(roomy)
+	chart.CheckNothingForbidden(r.Env, agent)
+	agent.Stop()
+
+	// The whole loop, and every right that an out-of-tree plugin needs.
+	release.Upgrade("agent: {lending: {warmUp: 0s}, eviction: {outOfTreePlugins: {strictAuthentication: true}}}")
+	plugin := newPlugin("network")
+	plugin.token = r.Config.BearerToken
+	plugin.threshold.Store(&pluginapi.ThresholdMetResponse{Condition: condition(pluginapi.ConditionType_NODE_CONDITION, "Network", "PreferNoSchedule")})
+	r.listen("network", plugin)
+	agent = r.launchAs(release.Component("agent"))
+	r.Eventually(func() error { return differs("taints of the Node", len(r.currentNode().Spec.Taints), 1) })
+	r.lendAndTakeBack(web)
+	chart.CheckNothingForbidden(r.Env, agent)
+	chart.CheckNothingForbidden(r.Env, scheduler)
+	agent.Stop()
+
+	// A dry run without plugins can change nothing but its report.
+	release.Upgrade(`agent: {dryRun: true, kubelet: {podResourcesDir: /data/pod-resources, configFile: ""}, eviction: {outOfTreePlugins: {enabled: false}}}`)
+	component = release.Component("agent")
+	expect(r, "mounts", r.mounts(component), []string{"/sys/fs/cgroup", "/data/pod-resources"})
+	r.Eventually(func() error {
+		return differs("may evict or taint", r.agentMay("create", "pods", "eviction") || r.agentMay("patch", "nodes", ""), false)
+	})
+	agent = r.launchAs(component)
+	r.Eventually(func() error {
+		return differs("reasons", r.terms().Withheld, []offer.Reason{offer.DryRun, offer.WarmUp})
+	})
+	chart.CheckNothingForbidden(r.Env, agent)
+}
+
+func TestChartWithoutTheAgent(t *testing.T) {
+	manifests, err := chart.Render(t, "agent: {enabled: false}")
+	if err != nil || strings.Contains(manifests, "ebb-agent") || strings.Contains(manifests, "NodeResourceTopology") {
+		t.Errorf("got %v, or manifests that still hold the agent or its plugin:\n%s", err, manifests)
+	}
+}
