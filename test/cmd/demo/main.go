@@ -48,6 +48,7 @@ func play(ctx context.Context, stage demo.Stage, trace string, lendPercent int64
 
 	scenes := []func(context.Context) error{
 		func(ctx context.Context) error { return stage.Colocation(ctx, workload.Small(), lendPercent) },
+		stage.Lending,
 		stage.Preemption,
 		stage.Gangs,
 	}
