@@ -8,6 +8,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/internal/offer"
 	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/test/cluster"
 	"github.com/ebb-scheduler/ebb/test/objects"
 	"github.com/ebb-scheduler/ebb/test/simnode"
 )
@@ -178,6 +179,25 @@ func TestAPIServerAway(t *testing.T) {
 	r.run(time.Minute)
 	r.wantEvicted()
 	expect(r, "failed evictions", r.metric("evictions_total", `result="failed"`), 1)
+}
+
+func TestMissingCRDIsNamedAndWaitedFor(t *testing.T) {
+	r := newRig(t)
+	bare, err := cluster.Start(r.Ctx, cluster.Options{})
+	r.Must(err)
+	t.Cleanup(bare.Stop)
+	r.Cluster = bare
+	r.AddNode(nodeName, objects.Native("16", "64Gi"))
+	r.typical()
+	r.runPod(objects.ReclaimedPod("batch", "1000", "50Gi"), use{MemoryBytes: 42 * gi})
+	r.start(allPlugins)
+	r.run(period)
+	expect(r, "the log says why", strings.Contains(r.logs.String(), "its CRD is not installed"), true)
+	r.wantEvicted("batch/1")
+
+	r.Must(r.InstallCRD(r.Ctx))
+	r.runUntil(func() error { return differs("offer", r.offered(), lent{typicalCPU, typicalMemory}) })
+	r.wantTaints(memoryTaint)
 }
 
 func TestSilentNodeStopsLending(t *testing.T) {
