@@ -3,6 +3,7 @@ package simnode
 import (
 	"context"
 	"net"
+	"sync"
 
 	"google.golang.org/grpc"
 	podresourcesv1 "k8s.io/kubelet/pkg/apis/podresources/v1"
@@ -39,7 +40,7 @@ func (n *Node) ServePodResources(kubelet podresourcesv1.PodResourcesListerServer
 	}
 	server := grpc.NewServer()
 	podresourcesv1.RegisterPodResourcesListerServer(server, kubelet)
-	served := make(chan error, 1)
-	go func() { served <- server.Serve(listener) }()
-	return func() { server.Stop(); <-served }, nil
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = server.Serve(listener) }) // It ends with Stop.
+	return func() { server.Stop(); serving.Wait() }, nil
 }

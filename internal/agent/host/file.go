@@ -50,7 +50,7 @@ func (b *buffer) fill(path string) error {
 	if err != nil {
 		return err
 	}
-	defer unix.Close(fd) //nolint:errcheck // Nothing was written.
+	defer unix.Close(fd)
 	for *b = (*b)[:0]; len(*b) <= maxFileSize; {
 		*b = slices.Grow(*b, 4096)
 		n, err := unix.Read(fd, (*b)[len(*b):cap(*b)])
