@@ -24,23 +24,28 @@ func (c cost) compare(other cost) int {
 // costOf ranks an outcome that has victims.
 func (p *Policy) costOf(o *Outcome) cost {
 	var live []*victims.Pod
-	var lastResort int64
 	for _, v := range o.Victims {
 		if !v.Terminating {
 			live = append(live, &v.Pod)
 		}
-		if v.Overridden != nil {
-			lastResort++
-		}
 	}
 	c := cost{node: o.Node.Name}
 	if len(live) > 0 {
-		c.keys = append(c.keys, lastResort)
+		c.keys = append(c.keys, lastResorts(o.Victims))
 		for _, sorter := range p.sorters {
 			c.keys = append(c.keys, sorter.Cost(live))
 		}
 	}
 	return c
+}
+
+func lastResorts(all []Victim) (count int64) {
+	for _, v := range all {
+		if v.Overridden != nil {
+			count++
+		}
+	}
+	return count
 }
 
 // leastCost returns a cost that no victims out of the given pods are below, or

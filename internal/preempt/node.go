@@ -84,6 +84,8 @@ func (s *Search) pickVictims(o *Outcome, units []unit) error {
 // pickBeside picks the victims that must go beside the whole gangs. It concludes
 // the outcome, unless it returns a gang whose surplus does not suffice.
 func (s *Search) pickBeside(o *Outcome, units, whole []unit) (broken *knownGang, _ error) {
+	var best []Victim
+	var found bool
 	var refusals []*Objection
 	// If the preferred victims overdraw a budget, one large pod may yet do for
 	// several small ones.
@@ -100,21 +102,42 @@ func (s *Search) pickBeside(o *Outcome, units, whole []unit) (broken *knownGang,
 			broken = cmp.Or(broken, g)
 			continue
 		}
-		var accepted []Victim
-		if accepted, refusals = s.judgeTogether(slices.Concat(chosen, whole)); len(refusals) == 0 {
-			o.conclude(accepted, nil)
-			return nil, nil
+		accepted, refused := s.judgeTogether(slices.Concat(chosen, whole))
+		if len(refused) > 0 {
+			refusals = append(refusals, refused...)
+		} else if !found || lastResorts(accepted) < lastResorts(best) {
+			best, found = accepted, true
+		}
+		if found && lastResorts(best) == 0 {
+			break
 		}
 	}
-	if broken == nil {
-		for _, refusal := range refusals {
-			if g := s.gangOf(refusal.Pod); g != nil && slices.ContainsFunc(whole, func(u unit) bool { return u[0].Gang == g.key }) {
-				g.blame(refusal)
-			}
-		}
-		o.conclude(nil, refusals)
+	switch {
+	case found:
+		o.conclude(best, nil)
+	case broken != nil:
+		return broken, nil
+	default:
+		o.conclude(nil, s.obstacles(refusals, units, whole))
 	}
-	return broken, nil
+	return nil, nil
+}
+
+// obstacles returns all that may lift the refusals of both orders, each once. A
+// budget that refused no victim counts too if it was short, since that set the order.
+func (s *Search) obstacles(refusals []*Objection, units, whole []unit) []*Objection {
+	_, overBudget := s.judgeTogether(units)
+	var obstacles []*Objection
+	for _, refusal := range slices.Concat(refusals, overBudget) {
+		if slices.ContainsFunc(obstacles, func(o *Objection) bool { return o.Pod == refusal.Pod && slices.Equal(o.Budgets, refusal.Budgets) }) {
+			continue
+		}
+		if g := s.gangOf(refusal.Pod); g != nil && slices.ContainsFunc(whole, func(u unit) bool { return u[0].Gang == g.key }) {
+			g.blame(refusal)
+		}
+		obstacles = append(obstacles, refusal)
+	}
+	return obstacles
 }
 
 func (o *Outcome) conclude(accepted []Victim, refusals []*Objection) {
@@ -176,7 +199,8 @@ func forEachPod(do func(*Resident) error, units ...unit) error {
 }
 
 // preferredOrder is the order of reprieve that spares the most important pods,
-// after those that the budgets, or their gangs' surplus, would have no room for if all went.
+// after the last resorts and those that the budgets, or their gangs' surplus,
+// would have no room for if all went.
 func (s *Search) preferredOrder(units []unit) []unit {
 	drawn := tab{budgets: s.world.Budgets}
 	var overBudget []bool
@@ -189,28 +213,32 @@ func (s *Search) preferredOrder(units []unit) []unit {
 		}
 		overBudget = append(overBudget, !hasRoom)
 	}
-	var first, others, terminating []unit
+	var lastResort, first, others, terminating []unit
 	for i, u := range slices.Backward(units) {
 		switch {
 		case u.terminating():
 			terminating = append(terminating, u)
-		case overBudget[i] || u.lastResort():
+		case u.lastResort():
+			lastResort = append(lastResort, u)
+		case overBudget[i]:
 			first = append(first, u)
 		default:
 			others = append(others, u)
 		}
 	}
-	return slices.Concat(first, others, terminating)
+	return slices.Concat(lastResort, first, others, terminating)
 }
 
 // budgetSavingOrder is the order of reprieve that spares pods under a budget or in a gang
-// first, the least important of them first.
+// first: the last resorts among them, then the least important.
 func (s *Search) budgetSavingOrder(units []unit) []unit {
-	var underBudget, lastResort, others, terminating []unit
+	var overdrawing, underBudget, lastResort, others, terminating []unit
 	for _, u := range slices.Backward(units) {
 		switch {
 		case u.terminating():
 			terminating = append(terminating, u)
+		case u.underBudget() && u.lastResort():
+			overdrawing = append(overdrawing, u)
 		case u.underBudget() || s.gangOf(u[0].Resident) != nil:
 			underBudget = append(underBudget, u)
 		case u.lastResort():
@@ -219,8 +247,9 @@ func (s *Search) budgetSavingOrder(units []unit) []unit {
 			others = append(others, u)
 		}
 	}
+	slices.Reverse(overdrawing)
 	slices.Reverse(underBudget)
-	return slices.Concat(underBudget, lastResort, others, terminating)
+	return slices.Concat(overdrawing, underBudget, lastResort, others, terminating)
 }
 
 // Revise gives an outcome the victims that an extender proposes, if they pass

@@ -78,6 +78,11 @@ func TestVictims(t *testing.T) {
 		room:    map[string]int32{"x": 1},
 		want:    "n1: b! a*",
 	}, {
+		name:    "V13 a critical pod too takes one large pod rather than overdraw",
+		cluster: newCluster(pod("p", critical, 2), pods{pod("a", 10, 1, under("x")), pod("b", 20, 1, under("x")), pod("c", 30, 2, under("x"))}),
+		room:    map[string]int32{"x": 1},
+		want:    "n1: c*",
+	}, {
 		name: "fewer last resorts come before the sorters",
 		cluster: newCluster(pod("p", critical, 4),
 			pods{pod("a", 1, 2, under("x")), pod("b", 1, 2, under("x"))}, pods{pod("c", 90, 4, under("x"))}),
