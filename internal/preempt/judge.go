@@ -3,6 +3,8 @@ package preempt
 import (
 	"slices"
 
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+
 	"github.com/ebb-scheduler/ebb/internal/preempt/budget"
 	"github.com/ebb-scheduler/ebb/pkg/victims"
 )
@@ -20,8 +22,9 @@ type Victim struct {
 
 // ViaEviction reports whether the API server should hold the victim's budget.
 // The Eviction API fails for a pod that matches several, exempt from them or not.
+// A pod that is exempt while it is unready may be ready by the time of the call.
 func (v Victim) ViaEviction() bool {
-	return v.Budgeted && v.Overridden == nil && len(v.Budgets) == 1 && len(v.Draws) == 1
+	return v.Budgeted && v.Overridden == nil && len(v.Budgets) == 1 && (len(v.Draws) == 1 || !podutil.IsPodReady(v.Pod.Pod))
 }
 
 // A tab is what has been drawn on a copy of the budgets.
