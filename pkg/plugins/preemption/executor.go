@@ -25,8 +25,10 @@ import (
 const (
 	firstPause   = 100 * time.Millisecond
 	longestPause = 10 * time.Second
-	maxPauses    = 1 << 14
 )
+
+// maxRemembered bounds each of the executor's memories of preemptors.
+const maxRemembered = 1 << 14
 
 // executor carries out what the planner decides.
 type executor struct {
@@ -38,11 +40,13 @@ type executor struct {
 	clock      clock.Clock
 	errands    *errands
 	pauses     *lru.Cache // a failing preemptor's UID → its last pause
+	annotated  *lru.Cache // UIDs of annotated pods, which the informer may not show as such yet
 }
 
 func newExecutor(ctx context.Context, handle fwk.Handle, t *tracker.Tracker, classifier qos.Classifier, clk clock.Clock) *executor {
 	return &executor{
-		ctx: ctx, handle: handle, tracker: t, classifier: classifier, clock: clk, pauses: lru.New(maxPauses),
+		ctx: ctx, handle: handle, tracker: t, classifier: classifier, clock: clk,
+		pauses: lru.New(maxRemembered), annotated: lru.New(maxRemembered),
 		errands: &errands{
 			running:  map[types.UID]*errand{},
 			activate: func(pod *v1.Pod) { handle.Activate(klog.FromContext(ctx), map[string]*v1.Pod{pod.Name: pod}) },
@@ -127,15 +131,29 @@ func (e *executor) evictAll(evictions []eviction) (done bool) {
 }
 
 func (e *executor) pause(preemptor *v1.Pod) {
+	select {
+	case <-e.clock.After(e.nextPause(preemptor)):
+	case <-e.ctx.Done():
+	}
+}
+
+func (e *executor) nextPause(preemptor *v1.Pod) time.Duration {
 	pause := firstPause
 	if last, ok := e.pauses.Get(preemptor.UID); ok {
 		pause = min(2*last.(time.Duration), longestPause)
 	}
 	e.pauses.Add(preemptor.UID, pause)
-	select {
-	case <-e.clock.After(pause):
-	case <-e.ctx.Done():
+	return pause
+}
+
+// resumeAt returns when to retry a preemptor whose calls failed after some of
+// its victims had been told to stop, and the zero time for any other. Their end
+// is no event for a filter that rejects it over one of those that were spared.
+func (e *executor) resumeAt(preemptor *v1.Pod, plan *planner.Plan) time.Time {
+	if _, failed := e.pauses.Get(preemptor.UID); !failed || plan.Ineligible == "" || len(plan.Awaited) == 0 {
+		return time.Time{}
 	}
+	return e.clock.Now().Add(e.nextPause(preemptor))
 }
 
 // observeExecution feeds upstream's metrics of asynchronous preemption.

@@ -42,7 +42,8 @@ func nominationOf(p planner.Placement) string {
 
 // withdraw removes the annotation from a pod that is losing its nomination.
 func (e *executor) withdraw(pod *v1.Pod) {
-	if pod.Annotations[preempt.NominatedNodeAnnotation] != "" {
+	if _, written := e.annotated.Get(pod.UID); written || pod.Annotations[preempt.NominatedNodeAnnotation] != "" {
+		e.annotated.Remove(pod.UID)
 		e.errands.start(pod, func() (retry bool) {
 			e.annotate(pod, "")
 			return false
@@ -52,9 +53,6 @@ func (e *executor) withdraw(pod *v1.Pod) {
 
 // annotate sets the nominated-node annotation, or removes it if the value is empty.
 func (e *executor) annotate(pod *v1.Pod, value string) {
-	if pod.Annotations[preempt.NominatedNodeAnnotation] == value {
-		return
-	}
 	var patch struct {
 		Metadata struct {
 			UID         types.UID          `json:"uid"`
@@ -65,6 +63,7 @@ func (e *executor) annotate(pod *v1.Pod, value string) {
 	patch.Metadata.Annotations = map[string]*string{preempt.NominatedNodeAnnotation: nil}
 	if value != "" {
 		patch.Metadata.Annotations[preempt.NominatedNodeAnnotation] = &value
+		e.annotated.Add(pod.UID, nil)
 	}
 	body, err := json.Marshal(patch)
 	if err == nil {

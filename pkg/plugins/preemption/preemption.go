@@ -121,7 +121,7 @@ func (pl *plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *v1.
 	}
 	pl.reportInvalid(ctx, plan.Invalid)
 	countRefusals(plan)
-	pl.waiters.await(latest, plan)
+	pl.waiters.await(latest, plan, pl.executor.resumeAt(latest, plan))
 
 	switch {
 	case plan.Gang != nil && plan.Gang.Awaiting:

@@ -52,9 +52,9 @@ type waiter struct {
 	budgets     sets.Set[budget.Key]
 	gangs       sets.Set[gang.Key]
 	// victims were chosen by other preemptors, whose calls may yet fail.
-	victims   sets.Set[types.UID]
-	windowEnd time.Time
-	timer     clock.Timer
+	victims sets.Set[types.UID]
+	retryAt time.Time
+	timer   clock.Timer
 }
 
 func newWaiters(logger klog.Logger, queue fwk.PodActivator, factory informers.SharedInformerFactory,
@@ -90,8 +90,9 @@ func lastState(deleted any) any {
 }
 
 // await replaces whatever the pod was waiting for with what this plan ran into.
-func (ws *waiters) await(pod *v1.Pod, plan *planner.Plan) {
-	w := waiterFor(pod, plan)
+// It is retried by the given time, unless that is zero.
+func (ws *waiters) await(pod *v1.Pod, plan *planner.Plan, retryAt time.Time) {
+	w := waiterFor(pod, plan, retryAt)
 	ws.replace(pod.UID, w)
 	// Only now, so that every change is found here or reaches the waiter.
 	if w != nil && ws.missed(w, plan) {
@@ -100,8 +101,11 @@ func (ws *waiters) await(pod *v1.Pod, plan *planner.Plan) {
 }
 
 // waiterFor returns nil if nothing that the plugin watches can help the pod.
-func waiterFor(pod *v1.Pod, plan *planner.Plan) *waiter {
-	w := &waiter{pod: pod, annotations: sets.New[string](), budgets: sets.New[budget.Key](), gangs: sets.New[gang.Key](), victims: sets.New[types.UID]()}
+func waiterFor(pod *v1.Pod, plan *planner.Plan, retryAt time.Time) *waiter {
+	w := &waiter{
+		pod: pod, retryAt: retryAt,
+		annotations: sets.New[string](), budgets: sets.New[budget.Key](), gangs: sets.New[gang.Key](), victims: sets.New[types.UID](),
+	}
 	for _, victim := range plan.Awaited {
 		if victim.DeletionTimestamp == nil {
 			w.victims.Insert(victim.UID)
@@ -115,11 +119,11 @@ func waiterFor(pod *v1.Pod, plan *planner.Plan) *waiter {
 		if refusal.Annotation != "" {
 			w.annotations.Insert(refusal.Annotation)
 		}
-		if !refusal.Until.IsZero() && (w.windowEnd.IsZero() || refusal.Until.Before(w.windowEnd)) {
-			w.windowEnd = refusal.Until
+		if !refusal.Until.IsZero() && (w.retryAt.IsZero() || refusal.Until.Before(w.retryAt)) {
+			w.retryAt = refusal.Until
 		}
 	}
-	if len(w.annotations)+len(w.budgets)+len(w.gangs)+len(w.victims) == 0 && w.windowEnd.IsZero() {
+	if len(w.annotations)+len(w.budgets)+len(w.gangs)+len(w.victims) == 0 && w.retryAt.IsZero() {
 		return nil
 	}
 	return w
@@ -170,8 +174,8 @@ func (ws *waiters) replace(uid types.UID, w *waiter) {
 		return
 	}
 	ws.waiting[uid] = w
-	if !w.windowEnd.IsZero() {
-		w.timer = ws.clock.AfterFunc(w.windowEnd.Sub(ws.clock.Now()), func() {
+	if !w.retryAt.IsZero() {
+		w.timer = ws.clock.AfterFunc(w.retryAt.Sub(ws.clock.Now()), func() {
 			ws.wake(func(other *waiter) bool { return other == w })
 		})
 	}

@@ -35,6 +35,12 @@ func (s *scene) patchBudget(name, spec string) {
 	s.Must(err)
 }
 
+func (s *scene) fullBudgetThatAllowsUnready() {
+	s.budget("all", 0)
+	s.patchBudget("all", `{"unhealthyPodEvictionPolicy":"AlwaysAllow"}`)
+	s.setRoom("all", 0)
+}
+
 func unready(p *v1.Pod) { p.Status.Conditions = nil }
 
 func budgetStories() []story {
@@ -79,9 +85,7 @@ func budgetStories() []story {
 		}, waits(urgent(2), byBudget)},
 		{"an unready pod is exempt under AlwaysAllow", func(s *scene) {
 			s.node(pod("a", 10, 2), pod("b", 20, 2).With(unready))
-			s.budget("all", 0)
-			s.patchBudget("all", `{"unhealthyPodEvictionPolicy":"AlwaysAllow"}`)
-			s.setRoom("all", 0)
+			s.fullBudgetThatAllowsUnready()
 		}, evicts(urgent(2), "b")},
 	}
 }

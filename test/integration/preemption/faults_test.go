@@ -1,7 +1,9 @@
 package preemption
 
 import (
+	"bytes"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -15,6 +17,7 @@ import (
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -136,6 +139,50 @@ func TestFaults(t *testing.T) {
 			p := s.add(urgent(4))
 			during(func() { s.patchBudget("all", `{"maxUnavailable":2}`) })
 			s.wantBlocked(p, byBudget)
+		}},
+		story{"a pod that turns ready is no longer exempt from its budget", func(s *scene) {
+			s.node(pod("a", 10, 4).With(unready))
+			s.fullBudgetThatAllowsUnready()
+		}, func(s *scene) {
+			during := api.hold(s, http.MethodPost, "a/eviction")
+			p := s.add(urgent(4))
+			during(func() {
+				a := s.Current(s.pods["a"])
+				markReady(a)
+				_, err := s.Client.CoreV1().Pods(s.name).UpdateStatus(s.Ctx, a, metav1.UpdateOptions{})
+				s.Must(err)
+			})
+			s.wantBlocked(p, byBudget)
+		}},
+		story{"the annotation is removed even if the scheduler has yet to see it", lone, func(s *scene) {
+			var removed atomic.Bool
+			api.on(s, http.MethodPatch, "p", func(w http.ResponseWriter, r *http.Request) {
+				patch, _ := io.ReadAll(r.Body)
+				removed.Store(bytes.Contains(patch, []byte(nominatedNode+`":null`)))
+				w.WriteHeader(http.StatusOK)
+			})
+			api.on(s, http.MethodDelete, "a", fail)
+			p := s.add(urgent(4))
+			s.WaitEvent(p, "FailedPreemption")
+			s.annotate("a", preemptible, "false")
+			s.Eventually(func() error {
+				if !removed.Load() {
+					return errors.New("the last patch does not remove the annotation")
+				}
+				return nil
+			})
+		}},
+		// The port filter rejects the pod, and it takes no interest in the end of a.
+		story{"a preemption that failed half-way goes on once its first victim has stopped", func(s *scene) {
+			s.node(pod("a", 10, 2), pod("b", 20, 2).With(hostPort))
+		}, func(s *scene) {
+			mend := api.on(s, http.MethodDelete, "b", fail)
+			p := s.add(urgent(4).With(hostPort))
+			s.WaitRejected(p, "a terminating pod on the nominated node")
+			mend()
+			s.DeletePod(s.pods["a"])
+			s.waitTerminating("b")
+			s.wantPreempts(p, "b")
 		}},
 		story{"a failed delete gives its charges back and costs no other pod", twoBudgets, func(s *scene) {
 			mend := api.on(s, http.MethodDelete, "a", fail)
