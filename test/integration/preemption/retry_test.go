@@ -22,7 +22,8 @@ func (s *scene) wantWindow(victim, preemptor *objects.PodBuilder, age, left time
 	now := time.Now().Truncate(time.Second)
 	s.add(victim.StartedAt(now.Add(-age)).On(s.nodeName(1)))
 	p := s.add(preemptor)
-	s.wantBlocked(p, byWindow)
+	// Unlike the pod's condition, the event is still there for a test that looks late.
+	s.WaitEvent(p, "FailedScheduling", byWindow)
 	s.waitNominated(p)
 	a := s.Current(s.pods["a"])
 	if deleted := a.DeletionTimestamp.Add(-time.Duration(*a.DeletionGracePeriodSeconds) * time.Second); deleted.Before(now.Add(left)) {
