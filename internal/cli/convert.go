@@ -128,6 +128,9 @@ func (o *convertOptions) convert(object manifest.Object) ([]byte, error) {
 		return object.JSON, nil
 	}
 
+	// Charts often write a pull secret with no name. The API server takes it, but
+	// a patch cannot be worked out over it. The source keeps its own list.
+	workload.PodSpec.ImagePullSecrets = nil
 	before, err := json.Marshal(workload.Object)
 	if err != nil {
 		return nil, object.Wrap(err)

@@ -39,8 +39,10 @@ spec:
           labels: {ebb.sh/reclaimed: "true"}
         spec:
           priority: 0
+          imagePullSecrets: [{name: ""}, {name: registry}]
           containers:
           - name: work
+            ports: [{containerPort: 53, protocol: UDP}, {containerPort: 53}]
             resources:
               requests: {cpu: 0.5, memory: 2Gi, ephemeral-storage: 1024Mi}
 `
@@ -68,6 +70,10 @@ spec:
         spec:
           containers:
           - name: work
+            ports:
+            - containerPort: 53
+              protocol: UDP
+            - containerPort: 53
             resources:
               limits:
                 cpu: "0"
@@ -80,6 +86,9 @@ spec:
                 memory: "0"
                 resource.katalyst.kubewharf.io/reclaimed_memory: 2Gi
                 resource.katalyst.kubewharf.io/reclaimed_millicpu: "500"
+          imagePullSecrets:
+          - name: ""
+          - name: registry
           priorityClassName: ebb-reclaimed
           schedulerName: ebb-scheduler
   schedule: '@daily'
