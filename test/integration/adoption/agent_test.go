@@ -11,6 +11,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/ebb-scheduler/ebb/test/chart"
 	"github.com/ebb-scheduler/ebb/test/cluster"
 	"github.com/ebb-scheduler/ebb/test/objects"
 	"github.com/ebb-scheduler/ebb/test/simnode"
@@ -18,7 +19,7 @@ import (
 
 // runAgent runs the chart's agent on a simulated node, with its periods shortened.
 func (r *rig) runAgent(node string, sim *simnode.Node) {
-	program, agent := r.Program("bin/ebb-agent"), r.release.Component("agent")
+	program, agent := r.Program("bin/ebb-agent"), chart.FindComponent(r.Env, "agent")
 	ctx, cancel := context.WithCancel(r.Ctx)
 	simulated := make(chan error, 1)
 	go func() { simulated <- sim.Run(ctx, 20*time.Millisecond) }()
@@ -32,8 +33,7 @@ func (r *rig) runAgent(node string, sim *simnode.Node) {
 	r.Own(process)
 }
 
-func TestLabelledPodRunsOnAFullNodeWithinItsLimits(t *testing.T) {
-	r := install(t, "agent: {lending: {warmUp: 0s}}")
+func checkAgentLimitsALabelledPod(t *testing.T, r *rig) {
 	sim, err := simnode.New(simnode.Machine{CPUs: 16, MemoryBytes: 64 * simnode.Gi})
 	r.Must(err)
 	t.Cleanup(func() { r.Must(sim.Close()) })
@@ -42,7 +42,6 @@ func TestLabelledPodRunsOnAFullNodeWithinItsLimits(t *testing.T) {
 		r.UpdatePodStatus(pod, func(pod *v1.Pod) { pod.Status.Phase = v1.PodRunning })
 	}
 	run(r.addFullNode("n"), simnode.Use{MilliCPU: 1000, MemoryBytes: 10 * simnode.Gi})
-	r.release.Scheduler()
 	r.runAgent("n", sim)
 
 	strict := r.namespace(nativeQuota, defaultLimits)

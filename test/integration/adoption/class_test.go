@@ -8,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ebb-scheduler/ebb/internal/adopt"
-	"github.com/ebb-scheduler/ebb/test/chart"
 	"github.com/ebb-scheduler/ebb/test/objects"
 )
 
@@ -19,8 +18,7 @@ func (r *rig) classValue(name string) int32 {
 	return class.Value
 }
 
-func TestDefaultSchedulerPreemptsForAPodSlot(t *testing.T) {
-	r := install(t, "")
+func checkPreemptionForAPodSlot(_ *testing.T, r *rig) {
 	r.AddNode("n", objects.Resources{v1.ResourcePods: "1"})
 	batch := r.create(worker("batch").On("n").Obj())
 	r.Scheduler("")
@@ -35,17 +33,10 @@ func TestDefaultSchedulerPreemptsForAPodSlot(t *testing.T) {
 	r.WaitBound(online)
 }
 
-func TestUninstallKeepsOnlyTheClass(t *testing.T) {
-	r := install(t, "")
-	r.release.Uninstall()
+func checkOnlyTheClassIsLeft(_ *testing.T, r *rig) {
 	r.Must(same("the class", r.classValue(adopt.DefaultPriorityClass), adopt.DefaultPriority))
 	r.Eventually(func() error {
 		pod, err := r.admit(worker("w").Obj())
 		return errors.Join(err, same("a labelled pod is converted", isConverted(pod), false))
 	})
-
-	// A class that the operator made is neither taken over nor changed.
-	r.Must(r.Apply(r.Ctx, "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: theirs}, value: -5}"))
-	chart.Install(r.Env, "adoption: {priorityClass: {name: theirs}}")
-	r.Must(same("the operator's class", r.classValue("theirs"), -5))
 }

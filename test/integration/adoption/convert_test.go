@@ -2,6 +2,8 @@ package adoption
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"testing"
@@ -50,9 +52,7 @@ func converted(milliCPU, memory string) v1.ResourceRequirements {
 	return v1.ResourceRequirements{Requests: amounts.List(), Limits: amounts.List()}
 }
 
-func TestOneLabelConvertsAPod(t *testing.T) {
-	r := install(t, "")
-
+func checkConversion(t *testing.T, r *rig) {
 	t.Run("every container, the level, the scheduler and the class", func(t *testing.T) {
 		r := r.in(t)
 		pod := r.mustAdmit(worker("w").Obj())
@@ -79,6 +79,29 @@ func TestOneLabelConvertsAPod(t *testing.T) {
 		if pod := r.mustAdmit(worker("static").Annotation(v1.MirrorPodAnnotationKey, "hash").On("n").Obj()); isConverted(pod) {
 			t.Errorf("it was converted: %v", pod)
 		}
+	})
+
+	t.Run("a pod that is labelled later is left alone", func(t *testing.T) {
+		r := r.in(t)
+		pod := r.create(objects.OnlinePod("running", "1", "1Gi").On("elsewhere").Obj())
+		r.UpdatePod(pod, func(pod *v1.Pod) { metav1.SetMetaDataLabel(&pod.ObjectMeta, adopt.Label, "true") })
+		got := r.Current(pod)
+		r.Must(errors.Join(same("annotations", got.Annotations, pod.Annotations), same("spec", got.Spec, pod.Spec)))
+	})
+
+	t.Run("a bare pod can be applied twice only if its file is converted", func(t *testing.T) {
+		r := r.in(t)
+		const file = `
+apiVersion: v1
+kind: Pod
+metadata: {name: twice, labels: {ebb.sh/reclaimed: "true"}}
+spec: {containers: [{name: c, image: i, resources: {requests: {cpu: 1, memory: 1Gi}}}]}`
+		r.Must(r.Apply(r.Ctx, file))
+		r.Must(wantRefusal(r.Apply(r.Ctx, file), "pod updates may not change fields"))
+
+		var printed json.RawMessage
+		r.Must(convert(file, &printed))
+		r.Must(r.Apply(r.Ctx, string(printed)))
 	})
 
 	t.Run("refusals say what to add", func(t *testing.T) {
@@ -136,10 +159,14 @@ spec: {containers: [{name: c, image: i, resources: {requests: {cpu: 1, memory: 1
 }
 
 func TestValuesChooseTheSchedulerAndClass(t *testing.T) {
-	r := install(t, "")
+	r := &rig{Env: testenv.New(t)}
+	r.Must(r.Apply(r.Ctx, "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: theirs}, value: -5}"))
+	r.release = chart.Install(r.Env, "{scheduler: {name: batch, extraProfiles: [{name: packed}]}, adoption: {priorityClass: {name: theirs}}}")
+	r.Must(same("a class that the operator made", r.classValue("theirs"), -5))
+
 	for _, tc := range []struct{ values, asked, want string }{
-		{"scheduler: {name: batch, extraProfiles: [{name: packed}]}", "other", "batch ebb-reclaimed"},
-		{"", "packed", "packed ebb-reclaimed"},
+		{"", "other", "batch theirs"},
+		{"", "packed", "packed theirs"},
 		{"{scheduler: {enabled: false, name: default-scheduler}, adoption: {priorityClass: {name: spare}}}", "", "default-scheduler spare"},
 		{`
 adoption: {priorityClass: {name: ""}}
@@ -164,9 +191,17 @@ scheduler:
 	}
 }
 
-func TestOtherPodsAreUntouched(t *testing.T) {
-	r := &rig{Env: testenv.NewCluster(t, cluster.Options{})}
+func TestBesideAClusterWithoutTheChart(t *testing.T) {
+	r := install(t, "scheduler: {extraProfiles: [{name: packed}]}")
+	without := &rig{Env: testenv.NewCluster(t, cluster.Options{})}
+	r.run("convert and the policy agree", func(t *testing.T, r *rig) { checkConvertAgrees(t, r, without.in(t)) })
+	r.run("other pods are untouched", func(t *testing.T, r *rig) { checkOtherPods(r, without.in(t)) })
+}
+
+// checkOtherPods leaves the policies broken.
+func checkOtherPods(r, without *rig) {
 	limited := r.namespace(defaultLimits)
+	without.namespaceCalled(limited, defaultLimits)
 	pods := []*v1.Pod{
 		objects.Pod("bare").Obj(),
 		objects.OnlinePod("online", "500m", "2Gi").Init(objects.Native("1", "1Gi")).Sidecar(nil).Annotation("a", "b").Obj(),
@@ -174,7 +209,7 @@ func TestOtherPodsAreUntouched(t *testing.T) {
 		objects.OnlinePod("opted-out", "1", "1Gi").Label(adopt.Label, "false").Obj(),
 	}
 	// Each is stored, read back and removed.
-	stored := func() (all []*v1.Pod) {
+	stored := func(r *rig) (all []*v1.Pod) {
 		for _, pod := range pods {
 			r.Must(wantWarnings(r.podWarnings(pod)))
 			pod = r.Current(r.create(pod))
@@ -188,15 +223,13 @@ func TestOtherPodsAreUntouched(t *testing.T) {
 		}
 		return all
 	}
-	withoutChart := stored()
-	r.release = chart.Install(r.Env, "")
-	r.waitForPolicies()
-	r.Must(same("with the chart", stored(), withoutChart))
+	withoutChart := stored(without)
+	r.Must(same("with the chart", stored(r), withoutChart))
 
-	// Now every policy fails whenever it is evaluated.
+	// Now every policy fails whenever it is evaluated. The end of the warnings shows that all three have changed.
 	const fault = `[{"op": "replace", "path": "/spec/matchConditions/0/expression", "value": "object.metadata.labels.absent == 'x'"}]`
 	policies := r.Client.AdmissionregistrationV1()
-	for _, name := range []string{"ebb-hints", "ebb-level", "ebb-convert"} {
+	for _, name := range []string{"ebb-level", "ebb-convert", "ebb-hints"} {
 		_, err := policies.ValidatingAdmissionPolicies().Patch(r.Ctx, name, types.JSONPatchType, []byte(fault), metav1.PatchOptions{})
 		r.Must(err)
 	}
@@ -209,5 +242,5 @@ func TestOtherPodsAreUntouched(t *testing.T) {
 		_, err := r.admit(worker("w").Obj())
 		return wantRefusal(err, "policy 'ebb-convert' with binding")
 	})
-	r.Must(same("with faulty policies", stored(), withoutChart))
+	r.Must(same("with faulty policies", stored(r), withoutChart))
 }

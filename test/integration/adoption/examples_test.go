@@ -60,11 +60,9 @@ func (r *rig) sparkPod(role string) *v1.Pod {
 	return pod
 }
 
-func TestExamples(t *testing.T) {
-	r := install(t, "")
-	r.addFullNode("n")
-	r.Lend("n", objects.Lent("16k", "64Gi"))
-	r.release.Scheduler()
+func checkExamples(t *testing.T, r *rig) {
+	r.addFullNode("lender")
+	r.Lend("lender", objects.Lent("16k", "64Gi"))
 
 	t.Run("the pod, also under a quota and a LimitRange", func(t *testing.T) {
 		r := r.in(t)

@@ -31,6 +31,20 @@ func TestMain(m *testing.M) { testenv.Main(m, cluster.Options{}) }
 
 const examples = "manifests/examples/"
 
+// An install takes seconds, so the checks that can share one do.
+func TestInstalledChart(t *testing.T) {
+	r := install(t, "agent: {lending: {warmUp: 0s}}")
+	r.release.Scheduler()
+	r.run("a labelled pod runs on a full node within its limits", checkAgentLimitsALabelledPod)
+	r.run("the examples", checkExamples)
+	r.run("one label converts a pod", checkConversion)
+	r.run("what a webhook adds", checkWebhooks)
+	r.run("the default scheduler preempts for a pod slot", checkPreemptionForAPodSlot)
+
+	r.release.Uninstall()
+	r.run("uninstalling keeps only the class", checkOnlyTheClassIsLeft)
+}
+
 // rig is a cluster, with the chart once it is installed.
 type rig struct {
 	*testenv.Env
@@ -52,8 +66,12 @@ func (r *rig) in(t *testing.T) *rig {
 	return &rig{&e, r.release}
 }
 
-// waitForPolicies waits until the API server has compiled the mutating policy,
-// and the validating one that Helm creates last.
+// run runs a check as a subtest, and then empties the package's cluster of pods and nodes.
+func (r *rig) run(name string, check func(*testing.T, *rig)) {
+	r.T.(*testing.T).Run(name, func(t *testing.T) { check(t, &rig{testenv.New(t), r.release}) })
+}
+
+// waitForPolicies waits until the API server has compiled the mutating policy and the warnings.
 func (r *rig) waitForPolicies() {
 	r.T.Helper()
 	r.Eventually(func() error {
@@ -159,7 +177,11 @@ func same[T any](what string, got, want T) error {
 // also gives each quota its first status.
 func (r *rig) namespace(manifests ...string) string {
 	r.T.Helper()
-	name := "team-" + rand.String(6)
+	return r.namespaceCalled("team-"+rand.String(6), manifests...)
+}
+
+func (r *rig) namespaceCalled(name string, manifests ...string) string {
+	r.T.Helper()
 	r.Must(r.Apply(r.Ctx, "{apiVersion: v1, kind: Namespace, metadata: {name: "+name+"}}"))
 	for _, manifest := range manifests {
 		r.Must(r.Apply(r.Ctx, strings.ReplaceAll(manifest, "\nmetadata:\n", "\nmetadata:\n  namespace: "+name+"\n")))

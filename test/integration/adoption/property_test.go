@@ -13,17 +13,13 @@ import (
 
 	"github.com/ebb-scheduler/ebb/internal/adopt"
 	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/test/cluster"
 	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/testenv"
 )
 
-var randomPods = flag.Int("pods", 200, "How many random pods TestConvertAndThePolicyAgree tries.")
+var randomPods = flag.Int("pods", 200, "How many random pods convert and the policy are compared on.")
 
 // What convert prints goes to a cluster without the chart, so that the policy cannot mend it.
-func TestConvertAndThePolicyAgree(t *testing.T) {
-	withPolicy := install(t, "scheduler: {extraProfiles: [{name: packed}]}")
-	without := &rig{Env: testenv.NewCluster(t, cluster.Options{})}
+func checkConvertAgrees(t *testing.T, withPolicy, without *rig) {
 	for _, r := range []*rig{withPolicy, without} {
 		r.Must(r.Apply(r.Ctx, "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: own}, value: 7}"))
 	}

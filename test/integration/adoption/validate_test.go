@@ -17,8 +17,15 @@ import (
 
 const selectors = `qos: {selectors: {reclaimed: [" tier = batch ", "katalyst.kubewharf.io/qos_level=offline", "note=it's \"cheap\\"]}}`
 
-func (r *rig) waitForSelectors() {
+func TestValidatingPolicies(t *testing.T) {
+	r := install(t, selectors)
 	r.Eventually(func() error { return wantWarnings(r.podWarnings(objects.Pod("probe").Level("offline").Obj())) })
+	r.run("slips get a warning", checkWarnings)
+	r.run("only a change of level is denied", checkUpdates)
+
+	r.release.Upgrade("{scheduler: {enabled: false, name: default-scheduler}, adoption: {mutatingPolicy: {enabled: false}}}")
+	r.Eventually(func() error { return wantWarnings(r.podWarnings(objects.ReclaimedPod("p", "500", "1Gi").Obj())) })
+	r.Eventually(func() error { return wantWarnings(r.podWarnings(worker("p").Obj()), "kubectl ebb convert") })
 }
 
 // templateWarnings returns the warnings about a Deployment, a Job and a CronJob of this pod.
@@ -42,9 +49,7 @@ func (r *rig) templateWarnings(meta metav1.ObjectMeta, pod *v1.Pod) (all [3]warn
 	return all
 }
 
-func TestSlipsGetAWarning(t *testing.T) {
-	r := install(t, selectors)
-	r.waitForSelectors()
+func checkWarnings(t *testing.T, r *rig) {
 	const ebb = testenv.SchedulerName
 	pod, lent := func() *objects.PodBuilder { return objects.Pod("p").Scheduler(ebb) }, objects.Lent("500", "1Gi")
 	onlyLimits := func(pod *v1.Pod) { pod.Spec.Containers[0].Resources.Requests = nil }
@@ -86,15 +91,9 @@ func TestSlipsGetAWarning(t *testing.T) {
 	for _, got := range r.templateWarnings(metav1.ObjectMeta{Labels: map[string]string{adopt.Label: "true"}}, pod().Obj()) {
 		r.Must(wantWarnings(got, "to the labels of the pod template"))
 	}
-
-	r.release.Upgrade("{scheduler: {enabled: false, name: default-scheduler}, adoption: {mutatingPolicy: {enabled: false}}}")
-	r.Eventually(func() error { return wantWarnings(r.podWarnings(objects.ReclaimedPod("p", "500", "1Gi").Obj())) })
-	r.Eventually(func() error { return wantWarnings(r.podWarnings(worker("p").Obj()), "kubectl ebb convert") })
 }
 
-func TestOnlyAChangeOfLevelIsDenied(t *testing.T) {
-	r := install(t, selectors)
-	r.waitForSelectors()
+func checkUpdates(t *testing.T, r *rig) {
 	level := func(value qos.Level) map[string]string { return map[string]string{qos.LevelAnnotation: string(value)} }
 	batch := map[string]string{"tier": "batch"}
 
@@ -131,6 +130,9 @@ func TestOnlyAChangeOfLevelIsDenied(t *testing.T) {
 			} else {
 				r.Eventually(func() error { return wantRefusal(update(), tc.denial) })
 			}
+			// Whatever it holds, a kubelet's report must go through.
+			_, err := r.Client.CoreV1().Pods(pod.Namespace).UpdateStatus(r.Ctx, pod, metav1.UpdateOptions{DryRun: dryRun.DryRun})
+			r.Must(err)
 		})
 	}
 }

@@ -14,6 +14,8 @@ import (
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ebb-scheduler/ebb/test/objects"
 )
 
 // patchAnnotation holds the JSON patch that the test's webhook applies to a pod.
@@ -60,8 +62,7 @@ func (r *rig) serveWebhook() {
 	r.T.Cleanup(func() { r.Must(webhooks.Delete(context.Background(), "injector", metav1.DeleteOptions{})) })
 }
 
-func TestWhatAWebhookAddsIsConvertedToo(t *testing.T) {
-	r := install(t, "")
+func checkWebhooks(_ *testing.T, r *rig) {
 	r.serveWebhook()
 	patched := func(patch string) *v1.Pod {
 		return worker("w").Label("inject", "yes").Annotation(patchAnnotation, patch).Obj()
@@ -82,4 +83,10 @@ func TestWhatAWebhookAddsIsConvertedToo(t *testing.T) {
 
 	pod = r.mustAdmit(patched(`[{"op": "replace", "path": "/spec/priorityClassName", "value": "system-cluster-critical"}]`))
 	r.Must(same("the class that a webhook chose", fmt.Sprint(pod.Spec.PriorityClassName, " ", *pod.Spec.Priority), "system-cluster-critical 2000000000"))
+
+	// The API server runs a policy again only if it matched before the webhooks.
+	late := objects.OnlinePod("late", "1", "1Gi").Label("inject", "yes").
+		Annotation(patchAnnotation, `[{"op": "add", "path": "/metadata/labels/ebb.sh~1reclaimed", "value": "true"}]`).Obj()
+	r.Must(same("converted by a webhook's label", isConverted(r.mustAdmit(late)), false))
+	r.Must(wantWarnings(r.podWarnings(late), "keeps its native requests"))
 }
