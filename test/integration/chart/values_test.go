@@ -17,8 +17,9 @@ import (
 	"github.com/ebb-scheduler/ebb/test/testenv"
 )
 
+const header = "apiVersion: kubescheduler.config.k8s.io/v1, kind: KubeSchedulerConfiguration"
+
 func TestBadValuesAreNamed(t *testing.T) {
-	const header = "apiVersion: kubescheduler.config.k8s.io/v1, kind: KubeSchedulerConfiguration"
 	for values, want := range map[string][]string{
 		// The schema reports all of these at once.
 		`
@@ -47,6 +48,10 @@ scheduler:
 		`scheduler: {config: "a: 1\n---\nb: 2"}`:                                      {"scheduler.config", "one YAML document, not 2"},
 		`scheduler: {config: ""}`:                                                     {"scheduler.config", "one YAML document, not 0"},
 		`scheduler: {config: {` + header + `, leaderElection: {leaderElect: false}}}`: {"leaderElect", "scheduler.replicas"},
+
+		`scheduler: {config: {` + header + `, leaderElection: {resourceName: kube-scheduler}, profiles: [{schedulerName: mine}]}}`: {
+			"kube-system/kube-scheduler", "remove leaderElection.resourceName",
+		},
 	} {
 		_, err := chart.Render(t, values)
 		for _, part := range want {

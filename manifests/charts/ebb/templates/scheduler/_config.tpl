@@ -2,19 +2,38 @@
 {{- define "ebb.scheduler.config" -}}
 {{- $config := include (ternary "ebb.scheduler.chartConfig" "ebb.scheduler.userConfig" (kindIs "invalid" .Values.scheduler.config)) . | fromYaml }}
 {{- $election := $config.leaderElection | default dict }}
-{{- $_ := merge $election (dict "resourceName" (include "ebb.name" (dict "root" . "name" "scheduler")) "resourceNamespace" .Release.Namespace) }}
+{{- /* A lease that is only named is in kube-system for the scheduler that the file came from. */}}
+{{- $namespace := ternary .Release.Namespace "kube-system" (empty $election.resourceName) }}
+{{- $_ := merge $election (dict "resourceName" (include "ebb.name" (dict "root" . "name" "scheduler")) "resourceNamespace" $namespace) }}
 {{- if eq (toString $election.leaderElect) "false" }}
   {{- if gt (int .Values.scheduler.replicas) 1 }}
     {{- fail "scheduler.config turns leaderElection.leaderElect off, so all replicas would bind pods: turn it on, or set scheduler.replicas to 1" }}
   {{- end }}
 {{- else }}
   {{- $_ := set $election "leaderElect" true }}
+  {{- if and (include "ebb.scheduler.hasStockLease" $election) (not (has "default-scheduler" (include "ebb.scheduler.names" $config | fromJsonArray))) }}
+    {{- fail "scheduler.config takes the lease kube-system/kube-scheduler and has no profile default-scheduler, so it would stop the cluster's own scheduler: remove leaderElection.resourceName and resourceNamespace" }}
+  {{- end }}
 {{- end }}
 {{- /* The pod connects as its ServiceAccount, and has no such file. */}}
 {{- $connection := omit ($config.clientConnection | default dict) "kubeconfig" }}
 {{- $_ := unset $config "clientConnection" }}
 {{- with $connection }}{{ $_ := set $config "clientConnection" . }}{{ end }}
 {{- set $config "leaderElection" $election | toYaml }}
+{{- end }}
+
+{{/* The names of a config's profiles, as JSON. */}}
+{{- define "ebb.scheduler.names" -}}
+{{- $names := list }}
+{{- range .profiles | default (list dict) }}
+{{- $names = append $names (.schedulerName | default "default-scheduler") }}
+{{- end }}
+{{- toJson $names }}
+{{- end }}
+
+{{/* Not empty if a config's leaderElection contends with the cluster's own scheduler. */}}
+{{- define "ebb.scheduler.hasStockLease" -}}
+{{- if and .leaderElect (eq (printf "%v/%v" .resourceNamespace .resourceName) "kube-system/kube-scheduler") }}true{{ end }}
 {{- end }}
 
 {{- define "ebb.scheduler.userConfig" -}}
