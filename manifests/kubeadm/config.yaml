@@ -13,8 +13,11 @@ profiles:
       - name: QoSAwareNodeResourcesFit
       - name: QoSAwareNodeResourcesBalancedAllocation
       - name: QoSAwarePreemption
+      - name: Coscheduling
+      - name: PodLauncher
       disabled:
       - name: DefaultPreemption
+      - name: PrioritySort
     score:
       disabled:
       - name: NodeResourcesFit
