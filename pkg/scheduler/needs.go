@@ -72,6 +72,7 @@ func permissions(cfg *schedulerconfig.KubeSchedulerConfiguration) []apicheck.Per
 	}
 	if slices.ContainsFunc(cfg.Profiles, evicts) {
 		add("pods/eviction", "create")
+		add("pods", "patch") // The nominated-node annotation.
 	}
 	if slices.ContainsFunc(cfg.Profiles, deletes) {
 		add("pods", "delete")

@@ -101,9 +101,9 @@ func TestMissingPermissionIsNamed(t *testing.T) {
 	complete, err := roles.Get(e.Ctx, "ebb-scheduler", metav1.GetOptions{})
 	e.Must(err)
 	complete.ResourceVersion = ""
-	grantAllBut := func(resource string) {
+	grantAllBut := func(resources ...string) {
 		role := complete.DeepCopy()
-		role.Rules = slices.DeleteFunc(role.Rules, func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Resources, resource) })
+		role.Rules = slices.DeleteFunc(role.Rules, func(rule rbacv1.PolicyRule) bool { return slices.Contains(resources, rule.Resources[0]) })
 		_, err := roles.Update(e.Ctx, role, metav1.UpdateOptions{})
 		e.Must(err)
 	}
@@ -114,16 +114,16 @@ func TestMissingPermissionIsNamed(t *testing.T) {
 	waitNotReady(e, scheduler)
 	scheduler.Stop()
 
-	grantAllBut("pods/eviction")
+	grantAllBut("pods/eviction", "pods")
 	scheduler = launch(e, opts)
-	e.WaitLog(scheduler, notReady, "permission to: create pods/eviction\"")
+	e.WaitLog(scheduler, notReady, "permission to: create pods/eviction, patch pods\"")
 	smoke.BindsReclaimedPod(e) // What is allowed still works.
 	waitNotReady(e, scheduler)
 
-	// A scheduler that never evicts does not need it.
+	// A scheduler that never evicts needs neither.
 	e.SchedulerWith(cluster.SchedulerOptions{Kubeconfig: opts.Kubeconfig, Config: e.File(exampleConfig)}).Kill()
 
-	grantAllBut("")
+	grantAllBut()
 	waitReady(e, scheduler)
 	scheduler.Stop()
 
