@@ -82,7 +82,7 @@ func TestInstallUpgradeUninstall(t *testing.T) {
 	if _, err := e.Client.AppsV1().Deployments(chart.Namespace).Get(e.Ctx, "ebb-scheduler", metav1.GetOptions{}); !apierrors.IsNotFound(err) {
 		t.Errorf("get the Deployment: %v, want it gone", err)
 	}
-	bindings, err := e.Client.RbacV1().ClusterRoleBindings().List(e.Ctx, metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=ebb"})
+	bindings, err := e.Client.RbacV1().ClusterRoleBindings().List(e.Ctx, ofTheChart)
 	e.Must(err)
 	for _, binding := range bindings.Items {
 		t.Errorf("the ClusterRoleBinding %s is left", binding.Name)

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -23,44 +22,29 @@ func TestDefaultsScheduleAsTheServiceAccount(t *testing.T) {
 	scheduler := release.Scheduler()
 	smoke.All(e)
 
-	_, notes, _ := strings.Cut(release.Helm("", "get", "notes", chart.Name), "<<EOF\n")
-	sample, _, _ := strings.Cut(notes, "\nEOF")
+	notes := release.Helm("", "get", "notes", chart.Name)
+	_, sample, _ := strings.Cut(notes, "<<EOF\n")
+	sample, _, _ = strings.Cut(sample, "\nEOF")
 	e.AddNode("roomy", objects.Native("4", "16Gi"))
 	e.Lend("roomy", objects.Lent("4000", "8Gi"))
 	e.Must(e.Apply(e.Ctx, sample))
 	e.WaitBound(objects.Pod("batch").Obj())
 
-	container := release.Component("scheduler").Pod.Spec.Containers[0]
-	for _, path := range []string{container.StartupProbe.HTTPGet.Path, container.LivenessProbe.HTTPGet.Path, container.ReadinessProbe.HTTPGet.Path, "/metrics"} {
-		_, err := scheduler.Get(e.Ctx, path)
-		e.Must(err)
-	}
+	pod := release.Component("scheduler").Pod
+	checkProbes(e, pod.Spec.Containers[0], scheduler)
 	chart.CheckNothingForbidden(e, scheduler)
 	if _, err := e.Client.CoordinationV1().Leases(metav1.NamespaceSystem).Get(e.Ctx, "kube-scheduler", metav1.GetOptions{}); !apierrors.IsNotFound(err) {
 		t.Errorf("get the lease of the cluster's own scheduler: %v, want it not to exist", err)
 	}
-}
 
-func TestPodIsRestricted(t *testing.T) {
-	e := testenv.New(t)
-	template := chart.Install(e, "").Component("scheduler").Pod
-	e.Must(e.Apply(e.Ctx, `
-apiVersion: v1
-kind: Namespace
-metadata:
-  name: restricted
-  labels: {pod-security.kubernetes.io/enforce: restricted}`))
-	admit := func() error {
-		pod := &v1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-		pod.Name = "scheduler"
-		_, err := e.Client.CoreV1().Pods("restricted").Create(e.Ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-		return err
-	}
-	e.Must(admit())
+	checkRestricted(e, pod)
+	checkStaysUp(e)
+	checkNoWildcards(e)
 
-	template.Spec.SecurityContext = nil
-	if err := admit(); err == nil || !strings.Contains(err.Error(), "violates PodSecurity") {
-		t.Errorf("a pod without the security context gives %v, want the check to refuse it", err)
+	const warning = "shares no lease"
+	clash := release.Helm("", "upgrade", chart.Name, chart.Path, "--dry-run=client", "--set=scheduler.name=default-scheduler")
+	if strings.Contains(notes, warning) || !strings.Contains(clash, warning) {
+		t.Error("the notes must warn just where a profile has the name of the cluster's own scheduler")
 	}
 }
 

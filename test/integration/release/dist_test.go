@@ -103,8 +103,7 @@ func TestDist(t *testing.T) {
 		e := testenv.New(t)
 		release := chart.InstallFrom(e, filepath.Join(unpacked, "ebb-"+strings.TrimPrefix(version, "v")+".tgz"), "")
 		packaged := release.Component("scheduler").Pod.Spec.Containers[0].Image
-		release.Upgrade("")
-		inCheckout := release.Component("scheduler").Pod.Spec.Containers[0].Image
+		const inCheckout = "localhost/ebb:dev" // The plain manifests are the chart's defaults.
 		if want := []string{packaged, inCheckout}; !slices.Equal(img.tags, want) {
 			t.Errorf("the image has the tags %q, want %q", img.tags, want)
 		}

@@ -3,7 +3,11 @@
 package release
 
 import (
+	"crypto/tls"
+	"fmt"
 	"io"
+	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -67,6 +71,21 @@ func checkKubeadm(t *testing.T, root string) {
 	e.Own(scheduler)
 
 	smoke.All(e)
+	// Like the kubelet, this does not check the certificate, which the scheduler has signed itself.
+	kubelet := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}}
+	for _, probe := range []*v1.Probe{container.StartupProbe, container.LivenessProbe, container.ReadinessProbe} {
+		e.Eventually(func() error {
+			response, err := kubelet.Get("https://" + net.JoinHostPort(probe.HTTPGet.Host, port) + probe.HTTPGet.Path)
+			if err != nil {
+				return err
+			}
+			defer response.Body.Close()
+			if response.StatusCode != http.StatusOK {
+				return fmt.Errorf("%s gives %s", probe.HTTPGet.Path, response.Status)
+			}
+			return nil
+		})
+	}
 	chart.CheckNothingForbidden(e, scheduler)
 	_, err = e.Client.CoordinationV1().Leases(metav1.NamespaceSystem).Get(e.Ctx, "kube-scheduler", metav1.GetOptions{})
 	e.Must(err)
