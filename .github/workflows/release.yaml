@@ -20,6 +20,6 @@ jobs:
     - run: make verify test
     - run: make dist VERSION="$GITHUB_REF_NAME" PLATFORMS='linux/amd64 linux/arm64 darwin/amd64 darwin/arm64'
     - name: Draft the release
-      run: gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes dist/*.tar.gz dist/*.sha256 dist/*.tgz
+      run: gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes dist/*.tar.gz dist/*.sha256 dist/*.tgz dist/ebb.yaml
       env:
         GH_TOKEN: ${{ github.token }}
