@@ -42,7 +42,7 @@ func TestDefaultsScheduleAsTheServiceAccount(t *testing.T) {
 	checkNoWildcards(e)
 
 	const warning = "shares no lease"
-	clash := release.Helm("", "upgrade", chart.Name, chart.Path, "--dry-run=client", "--set=scheduler.name=default-scheduler")
+	clash := release.Helm("", "upgrade", chart.Name, chart.Path, "--dry-run=server", "--set=scheduler.name=default-scheduler")
 	if strings.Contains(notes, warning) || !strings.Contains(clash, warning) {
 		t.Error("the notes must warn just where a profile has the name of the cluster's own scheduler")
 	}
