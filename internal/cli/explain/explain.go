@@ -39,8 +39,8 @@ func Of(ctx context.Context, w *whatif.Scheduler, pod *v1.Pod) (*Explanation, er
 	var pods []*v1.Pod
 	e.Gang, pods = gangOf(w, pod)
 	var refusal *fwk.Status
-	results, err := w.Place(ctx, pods, func(a *whatif.Attempt) {
-		e.Rejections, e.Scores, e.Preemption = rejections(w, a), scores(a.Scores), preemptionOf(a.Plan)
+	results, err := w.PlaceFirst(ctx, pods, func(a *whatif.Attempt) {
+		e.Rejections, e.Scores = rejections(w, a), scores(a.Scores)
 		if refusal = a.Refusal; len(a.Scores) == 0 {
 			e.Advice = advise(ctx, w, a, e.Rejections)
 		}
@@ -57,51 +57,64 @@ func Of(ctx context.Context, w *whatif.Scheduler, pod *v1.Pod) (*Explanation, er
 
 func (e *Explanation) conclude(results []whatif.Result) {
 	own := results[0]
-	var victims []Victim
-	for _, r := range results {
-		if e.Gang != nil && (r.Node != "" || r.Stranded) {
-			e.Gang.Placeable++
-		}
-		for _, pod := range r.Victims {
-			victims = append(victims, Victim{Pod: snapshot.NameOf(pod).String(), Node: pod.Spec.NodeName, Priority: corev1helpers.PodPriority(pod)})
-		}
-	}
-
 	e.Node, e.Message = own.Node, own.Reason
+	if e.Gang != nil {
+		e.Gang.count(results)
+	}
 	switch {
 	case own.Held:
 		e.Verdict = Held
 	case own.Node == "":
-		e.Verdict = DoesNotFit
-		if e.Preemption != nil {
-			e.Preemption.Victims = nil
-		}
-		if own.Stranded {
-			e.Message = "a node has room for it, but too few of its gang have one"
-			if i := slices.IndexFunc(results, func(r whatif.Result) bool { return r.Node == "" && !r.Stranded }); i >= 0 {
-				e.Message += "; for " + results[i].Pod.Name + ", " + results[i].Reason
-			}
-		}
-		if own.PostFilter != "" {
-			e.Preemption = cmp.Or(e.Preemption, &Preemption{})
-			e.Preemption.Message = own.PostFilter
-		}
-		return
-	case len(own.Victims) > 0 || len(victims) > 0 && e.Gang != nil && e.Gang.Bound+e.Gang.Placeable <= e.Gang.Need:
-		e.Verdict = Preempts
-		e.addVictims(victims)
-	case own.Waits:
-		e.Verdict = AwaitsVictims
+		e.concludeRefused(results)
 	default:
-		e.Verdict = Fits
+		e.concludePlaced(results)
 	}
-	e.Advice = ""
 }
 
-// addVictims adds those that the plan does not list: upstream's plugin has no plan to ask for.
-func (e *Explanation) addVictims(victims []Victim) {
-	e.Preemption = cmp.Or(e.Preemption, &Preemption{})
+// concludePlaced counts what the pod's siblings need as the pod's own need: it binds only with them.
+func (e *Explanation) concludePlaced(results []whatif.Result) {
+	e.Verdict, e.Advice = Fits, ""
+	for _, r := range results {
+		if len(r.Victims) > 0 {
+			e.Verdict = Preempts
+		} else if r.Waits && e.Verdict == Fits {
+			e.Verdict = AwaitsVictims
+		}
+		if r.Node != "" && r.Plan != nil {
+			e.addVictims(preemptionOf(r.Plan, r.Pod).Victims...)
+		}
+		for _, pod := range r.Victims {
+			e.addVictims(Victim{Pod: snapshot.NameOf(pod).String(), Node: pod.Spec.NodeName, Priority: corev1helpers.PodPriority(pod)})
+		}
+	}
+}
+
+func (e *Explanation) concludeRefused(results []whatif.Result) {
+	e.Verdict = DoesNotFit
+	blocked := results[0]
+	if blocked.Stranded {
+		e.Message = "a node has room for it, but too few of its gang have one"
+		if i := slices.IndexFunc(results, func(r whatif.Result) bool { return r.Node == "" && !r.Stranded }); i >= 0 {
+			blocked = results[i]
+			e.Message += "; for " + blocked.Pod.Name + ", " + blocked.Reason
+		}
+	}
+	if blocked.Plan != nil || blocked.PostFilter != "" {
+		e.Preemption = &Preemption{Message: blocked.PostFilter}
+	}
+	if blocked.Plan != nil {
+		e.Preemption.Protected = preemptionOf(blocked.Plan, blocked.Pod).Protected
+	}
+	// The advice finds a place for this pod alone.
+	if g := e.Gang; g != nil && (g.Bound+g.Placeable+1 < g.Need || results[0].Stranded || blocked.Plan != nil && blocked.Plan.Gang != nil && blocked.Plan.Gang.Planned > 0) {
+		e.Advice = ""
+	}
+}
+
+// addVictims adds those that are not listed yet. A plan tells more of each, but upstream's plugin has none.
+func (e *Explanation) addVictims(victims ...Victim) {
 	for _, victim := range victims {
+		e.Preemption = cmp.Or(e.Preemption, &Preemption{})
 		if !slices.ContainsFunc(e.Preemption.Victims, func(v Victim) bool { return v.Pod == victim.Pod }) {
 			e.Preemption.Victims = append(e.Preemption.Victims, victim)
 		}

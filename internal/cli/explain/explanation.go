@@ -51,7 +51,7 @@ type Gang struct {
 	Need    int `json:"need"`
 	Bound   int `json:"bound"`
 	Pending int `json:"pending"`
-	// Placeable is how many of the pending found a node.
+	// Placeable is how many of the pending found a node. No more are tried once the pod may bind.
 	Placeable int `json:"placeable"`
 }
 

@@ -12,6 +12,20 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/gang"
 )
 
+// count fills in how many of the pending members found a node.
+func (g *Gang) count(results []whatif.Result) {
+	placed := 0
+	for _, r := range results {
+		if r.Node != "" || r.Stranded {
+			placed++
+		} else if r.Plan != nil && r.Plan.Gang != nil {
+			// A plan that falls short is not carried out, but tells how far it got.
+			g.Placeable = max(g.Placeable, placed+r.Plan.Gang.Planned)
+		}
+	}
+	g.Placeable = max(g.Placeable, placed)
+}
+
 // gangOf returns the pod's gang, or nil, and the pods on whose fate its own
 // depends: itself first, then its pending siblings.
 func gangOf(w *whatif.Scheduler, pod *v1.Pod) (*Gang, []*v1.Pod) {
@@ -38,5 +52,6 @@ func gangOf(w *whatif.Scheduler, pod *v1.Pod) (*Gang, []*v1.Pod) {
 		}
 	}
 	slices.SortFunc(siblings, func(a, b *v1.Pod) int { return cmp.Compare(a.Name, b.Name) })
+	w.QueueOrder(siblings)
 	return g, append([]*v1.Pod{pod}, siblings...)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ebb-scheduler/ebb/internal/cli/snapshot"
@@ -11,19 +12,18 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/preempt/planner"
 )
 
-func preemptionOf(plan *planner.Plan) *Preemption {
-	if plan == nil {
-		return nil
-	}
+func preemptionOf(plan *planner.Plan, preemptor *v1.Pod) *Preemption {
 	p := &Preemption{}
-	if plan.Best != nil {
-		for _, v := range plan.Best.Victims {
+	for _, placement := range plan.Placements(preemptor) {
+		for _, v := range placement.Victims {
 			victim := victimOf(v.Resident)
 			if v.Overridden != nil {
 				victim.Overrides = protectedOf(v.Overridden).cause()
 			}
 			p.Victims = append(p.Victims, victim)
 		}
+	}
+	if plan.Best != nil {
 		return p
 	}
 	for _, resident := range plan.Awaited {

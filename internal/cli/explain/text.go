@@ -26,6 +26,9 @@ func (e *Explanation) WriteText(t *output.Text) {
 		if g.Bound+g.Pending < g.Need && g.Placeable == 0 {
 			found, counted = "", g.Pending
 		}
+		if e.Node != "" && g.Placeable < g.Pending {
+			found = ", of which enough found a node"
+		}
 		if short := g.Need - g.Bound - counted; short > 0 && e.Verdict == DoesNotFit {
 			found += fmt.Sprintf(": %d short", short)
 		}
@@ -57,7 +60,11 @@ func (e *Explanation) writeVerdict(t *output.Text) {
 	case Preempts:
 		t.Toned(output.Caution, "%s would go to %s after preempting %s.", e.Pod, e.Node, output.Count(len(e.Preemption.Victims), "pod"))
 	case AwaitsVictims:
-		t.Toned(output.Caution, "%s will go to %s once the pods that are terminating there have stopped.", e.Pod, e.Node)
+		awaited := "the pods that are terminating there"
+		if e.Gang != nil && e.Gang.Placeable > 1 {
+			awaited = "the terminating pods that its gang waits for"
+		}
+		t.Toned(output.Caution, "%s will go to %s once %s have stopped.", e.Pod, e.Node, awaited)
 	case Held:
 		t.Toned(output.Bad, "%s is not being scheduled: %s.", e.Pod, e.Message)
 	case DoesNotFit:

@@ -2,6 +2,7 @@ package simulate
 
 import (
 	"context"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -9,10 +10,10 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/kubernetes/pkg/api/legacyscheme"
-	podutil "k8s.io/kubernetes/pkg/api/pod"
 	"k8s.io/kubernetes/pkg/apis/core"
-	"k8s.io/kubernetes/pkg/apis/core/validation"
 	"k8s.io/kubernetes/pkg/capabilities"
+	podregistry "k8s.io/kubernetes/pkg/registry/core/pod"
+	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/plugin/pkg/admission/limitranger"
 	"k8s.io/kubernetes/plugin/pkg/admission/priority"
 	"k8s.io/kubernetes/plugin/pkg/admission/runtimeclass"
@@ -20,6 +21,7 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/adopt"
 	"github.com/ebb-scheduler/ebb/internal/cli/replica"
 	"github.com/ebb-scheduler/ebb/internal/cli/snapshot"
+	"github.com/ebb-scheduler/ebb/pkg/plugins/fit"
 )
 
 // An admitter does to a new pod what the API server would, with the API server's own code.
@@ -30,6 +32,21 @@ type admitter struct {
 	}
 	adoption adopt.Options
 }
+
+// adoptionUnder returns what the chart's policy does with this config. With no
+// profile that can place a reclaimed pod, the chart has no policy.
+func adoptionUnder(config *schedulerconfig.KubeSchedulerConfiguration) adopt.Options {
+	adoption := adopt.Options{PriorityClass: adopt.DefaultPriorityClass}
+	for _, profile := range config.Profiles {
+		enabled := slices.Concat(profile.Plugins.MultiPoint.Enabled, profile.Plugins.Filter.Enabled)
+		if slices.ContainsFunc(enabled, func(p schedulerconfig.Plugin) bool { return p.Name == fit.Name }) {
+			adoption.SchedulerNames = append(adoption.SchedulerNames, profile.SchedulerName)
+		}
+	}
+	return adoption
+}
+
+func (a *admitter) converts() bool { return len(a.adoption.SchedulerNames) > 0 }
 
 func newAdmitter(ctx context.Context, s *snapshot.Snapshot, adoption adopt.Options) (*admitter, error) {
 	client, err := kubernetes.NewForConfig(replica.New(s).Config())
@@ -58,18 +75,25 @@ func newAdmitter(ctx context.Context, s *snapshot.Snapshot, adoption adopt.Optio
 
 // admit returns the pod as it would be stored.
 func (a *admitter) admit(ctx context.Context, pod *v1.Pod) (*v1.Pod, error) {
+	namesClass := pod.Spec.PriorityClassName != ""
 	pod, err := a.mutate(ctx, pod, nil)
 	if err != nil {
 		return nil, err
 	}
-	if err := a.adoption.Rewrite(&pod.ObjectMeta, &pod.Spec); err != nil {
-		return nil, err
+	if !namesClass {
+		// The policy's class comes before the cluster's default, which others get back below.
+		pod.Spec.PriorityClassName, pod.Spec.Priority, pod.Spec.PreemptionPolicy = "", nil, nil
+	}
+	if a.converts() {
+		if err := a.adoption.Rewrite(&pod.ObjectMeta, &pod.Spec); err != nil {
+			return nil, err
+		}
 	}
 	// After a policy has changed a pod, the built-in plugins run again.
 	return a.mutate(ctx, pod, func(pod *core.Pod, attributes admission.Attributes) error {
-		options := podutil.GetValidationOptionsFromPodSpecAndMeta(&pod.Spec, nil, &pod.ObjectMeta, nil)
-		options.ResourceIsPod = true
-		if errs := validation.ValidatePodCreate(pod, options); len(errs) > 0 {
+		// This resolves matchLabelKeys, and defaults pod-level resources.
+		podregistry.Strategy.PrepareForCreate(ctx, pod)
+		if errs := podregistry.Strategy.Validate(ctx, pod); len(errs) > 0 {
 			return errs.ToAggregate()
 		}
 		return a.plugins.Validate(ctx, attributes, nil)

@@ -37,6 +37,12 @@ type workload struct {
 
 func (w workload) String() string { return w.source.Kind + " " + w.namespace + "/" + w.name }
 
+// makesUpNames reports whether its pods may have any names that are free.
+func (w workload) makesUpNames() bool {
+	_, stateful := w.Object.(*appsv1.StatefulSet)
+	return !stateful && (w.PodPath != nil || w.source.Name == "")
+}
+
 // Parse decodes the objects strictly. Those without a namespace get the given one.
 func Parse(objects []manifest.Object, namespace string) (*Input, error) {
 	in := &Input{companions: map[snapshot.Kind][]snapshot.Object{}}

@@ -14,15 +14,18 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/ebb-scheduler/ebb/internal/adopt"
 	"github.com/ebb-scheduler/ebb/internal/cli/output"
 	"github.com/ebb-scheduler/ebb/internal/cli/snapshot"
+	"github.com/ebb-scheduler/ebb/pkg/plugins/fit"
 )
 
 // A creator does the work of the workload controllers, on a copy of the cluster.
 type creator struct {
 	cluster  *snapshot.Snapshot
 	admitter *admitter
-	names    sets.Set[types.NamespacedName] // of all pods
+	running  sets.Set[types.NamespacedName] // the pods that the cluster had
+	given    sets.Set[types.NamespacedName] // the names of new pods
 	claims   sets.Set[types.NamespacedName]
 	created  map[snapshot.Kind][]snapshot.Object
 	notes    []string
@@ -36,7 +39,10 @@ func newCreator(cluster *snapshot.Snapshot, admitter *admitter) *creator {
 		}
 		return set
 	}
-	return &creator{cluster: cluster, admitter: admitter, names: names(snapshot.Pods), claims: names(snapshot.Claims), created: map[snapshot.Kind][]snapshot.Object{}}
+	return &creator{
+		cluster: cluster, admitter: admitter, running: names(snapshot.Pods), claims: names(snapshot.Claims),
+		given: sets.New[types.NamespacedName](), created: map[snapshot.Kind][]snapshot.Object{},
+	}
 }
 
 // pods returns a workload's pods. They share all that they can, so none may be modified.
@@ -52,17 +58,20 @@ func (c *creator) pods(ctx context.Context, w workload) ([]*v1.Pod, error) {
 		switch {
 		case stateful != nil:
 			c.giveIdentity(&pod, w, stateful, i)
-		case w.PodPath != nil || w.source.Name == "":
-			// Its controller would make up a name that is free.
-			for pod.Name = w.name + "-" + strconv.Itoa(i); c.names.Has(snapshot.NameOf(&pod)); {
+		case w.makesUpNames():
+			for pod.Name = w.name + "-" + strconv.Itoa(i); c.running.Has(snapshot.NameOf(&pod)) || c.given.Has(snapshot.NameOf(&pod)); {
 				pod.Name += "x"
 			}
 		}
-		if c.names.Has(snapshot.NameOf(&pod)) {
+		name := snapshot.NameOf(&pod)
+		if c.given.Has(name) {
+			return nil, w.source.Wrap(fmt.Errorf("metadata.name: the input has another pod named %s", name))
+		}
+		if c.running.Has(name) {
 			replaced++
 		}
-		c.names.Insert(snapshot.NameOf(&pod))
-		pod.UID = types.UID("simulated/" + snapshot.NameOf(&pod).String())
+		c.given.Insert(name)
+		pod.UID = types.UID("simulated/" + name.String())
 		pods[i] = &pod
 		c.created[snapshot.Pods] = append(c.created[snapshot.Pods], &pod)
 	}
@@ -90,6 +99,10 @@ func (c *creator) template(ctx context.Context, w workload) (*v1.Pod, error) {
 			pod.Spec.Volumes = append(pod.Spec.Volumes, v1.Volume{Name: claim.Name})
 		}
 	}
+	c.addOwner(pod, w)
+	if adopt.Labelled(&pod.ObjectMeta) && !c.admitter.converts() {
+		c.note(w, "its label %s does nothing, as no profile enables %s", adopt.Label, fit.Name)
+	}
 	pod, err := c.admitter.admit(ctx, pod)
 	if err != nil {
 		if w.PodPath != nil {
@@ -97,8 +110,7 @@ func (c *creator) template(ctx context.Context, w workload) (*v1.Pod, error) {
 		}
 		return nil, err
 	}
-	pod.CreationTimestamp, pod.Status.Phase = metav1.NewTime(c.cluster.Taken), v1.PodPending
-	c.addOwner(pod, w)
+	pod.CreationTimestamp = metav1.NewTime(c.cluster.Taken)
 
 	if node := pod.Spec.NodeName; node != "" {
 		c.note(w, "it names its node, so no scheduler would see it; this is whether it fits there")
@@ -111,9 +123,10 @@ func (c *creator) template(ctx context.Context, w workload) (*v1.Pod, error) {
 	return pod, nil
 }
 
-// addOwner gives the pod the controller by which default spreading finds its peers.
+// addOwner gives the pod the controller by which default spreading finds its peers,
+// and the controller's labels by which its own affinities and constraints may.
 func (c *creator) addOwner(pod *v1.Pod, w workload) {
-	meta := metav1.ObjectMeta{Name: w.name, Namespace: w.namespace}
+	meta := metav1.ObjectMeta{Name: w.name, Namespace: w.namespace, UID: "simulated"}
 	var kind snapshot.Kind
 	var owner snapshot.Object
 	switch o := w.Object.(type) {
@@ -125,11 +138,12 @@ func (c *creator) addOwner(pod *v1.Pod, w workload) {
 	case *appsv1.ReplicaSet:
 		kind, owner = snapshot.ReplicaSets, &appsv1.ReplicaSet{ObjectMeta: meta, Spec: appsv1.ReplicaSetSpec{Selector: o.Spec.Selector}}
 	case *appsv1.StatefulSet:
+		metav1.SetMetaDataLabel(&pod.ObjectMeta, appsv1.StatefulSetRevisionLabel, "simulated")
 		kind, owner = snapshot.StatefulSets, &appsv1.StatefulSet{ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{Selector: o.Spec.Selector}}
 	case *batchv1.Job:
-		// Jobs' pods find each other by these labels, in affinities and spread constraints.
-		metav1.SetMetaDataLabel(&pod.ObjectMeta, batchv1.JobNameLabel, w.name)
-		metav1.SetMetaDataLabel(&pod.ObjectMeta, "job-name", w.name)
+		for _, label := range []string{batchv1.JobNameLabel, "job-name", batchv1.ControllerUidLabel, "controller-uid"} {
+			metav1.SetMetaDataLabel(&pod.ObjectMeta, label, w.name)
+		}
 		return
 	default:
 		return

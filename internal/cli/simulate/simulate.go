@@ -82,7 +82,7 @@ func (in *Input) Run(ctx context.Context, cluster *snapshot.Snapshot, config *sc
 			progress(len(results))
 			continue
 		}
-		placed, err := w.Place(ctx, unit, nil)
+		placed, err := w.Place(ctx, unit)
 		if err != nil {
 			return nil, err
 		}
@@ -131,20 +131,22 @@ func (in *Input) create(ctx context.Context, cluster *snapshot.Snapshot, config 
 		// The chart brings it, along with the policy that refers to it.
 		cluster.Put(snapshot.PriorityClasses, &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: adopt.DefaultPriorityClass}, Value: adopt.DefaultPriority})
 	}
-	adoption := adopt.Options{PriorityClass: adopt.DefaultPriorityClass}
-	for _, profile := range config.Profiles {
-		adoption.SchedulerNames = append(adoption.SchedulerNames, profile.SchedulerName)
-	}
-	admitter, err := newAdmitter(ctx, cluster.Clone(), adoption)
+	admitter, err := newAdmitter(ctx, cluster.Clone(), adoptionUnder(config))
 	if err != nil {
 		return nil, err
 	}
 
 	c := newCreator(cluster, admitter)
 	pods := make([][]*v1.Pod, len(in.workloads))
-	for i, w := range in.workloads {
-		if pods[i], err = c.pods(ctx, w); err != nil {
-			return nil, err
+	// Names that are made up must keep clear of those that are not.
+	for _, madeUp := range []bool{false, true} {
+		for i, w := range in.workloads {
+			if w.makesUpNames() != madeUp {
+				continue
+			}
+			if pods[i], err = c.pods(ctx, w); err != nil {
+				return nil, err
+			}
 		}
 	}
 	for kind, objects := range c.created {

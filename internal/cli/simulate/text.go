@@ -24,12 +24,18 @@ func (s *Simulation) WriteText(t *output.Text) {
 		}
 		t.Some("  ", rows)
 	}
+	notes := slices.Clone(s.Notes)
 	if s.Compared != nil {
+		for _, note := range s.Compared.Notes {
+			if !slices.Contains(s.Notes, note) {
+				notes = append(notes, "with the other config, "+note)
+			}
+		}
 		t.Line("")
 		s.Compared.writeCount(t, "With the other config, ")
 		s.writeComparison(t)
 	}
-	t.Notes(s.Notes)
+	t.Notes(notes)
 }
 
 func (s *Simulation) writeCount(t *output.Text, opening string) {

@@ -13,20 +13,24 @@ func (w *Scheduler) GangOf(pod *v1.Pod) (gang.Key, bool) {
 	return key, member && w.Runs(pod, coscheduling.Name)
 }
 
-// Units splits pods, in their order, into what Place takes: gangs and lone pods.
-func (w *Scheduler) Units(pods []*v1.Pod) [][]*v1.Pod {
+// Units cuts a queue into what Place takes: the shortest runs that split no gang.
+// Whoever is queued between a gang's members keeps its turn.
+func (w *Scheduler) Units(queue []*v1.Pod) [][]*v1.Pod {
+	last := map[gang.Key]int{}
+	for i, pod := range queue {
+		if key, member := w.GangOf(pod); member {
+			last[key] = i
+		}
+	}
 	var units [][]*v1.Pod
-	index := map[gang.Key]int{}
-	for _, pod := range pods {
-		key, member := w.GangOf(pod)
-		if i, seen := index[key]; member && seen {
-			units[i] = append(units[i], pod)
-			continue
+	start, end := 0, 0
+	for i, pod := range queue {
+		if key, member := w.GangOf(pod); member {
+			end = max(end, last[key])
 		}
-		if member {
-			index[key] = len(units)
+		if i >= end {
+			units, start = append(units, queue[start:i+1]), i+1
 		}
-		units = append(units, []*v1.Pod{pod})
 	}
 	return units
 }

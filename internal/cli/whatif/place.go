@@ -9,10 +9,12 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
+	"github.com/ebb-scheduler/ebb/internal/preempt/planner"
 	"github.com/ebb-scheduler/ebb/pkg/plugins/coscheduling"
 )
 
@@ -27,7 +29,9 @@ type Result struct {
 	Held bool
 	// Stranded is true if the pod had a node, but not enough of its gang did.
 	Stranded bool
-	// Victims are preempted for it, the first to go first.
+	// Plan is QoSAwarePreemption's, if that is on and no node fitted.
+	Plan *planner.Plan
+	// Victims are preempted for it or, if it plans for its gang, for all of that. The first to go is first.
 	Victims []*v1.Pod
 	// Waits is true if the pod fits once pods that are already terminating have gone.
 	Waits bool
@@ -38,15 +42,38 @@ type Result struct {
 
 // Place schedules pods of the snapshot in order, each on the cluster that those
 // before it left. They start together or not at all if they are a gang.
-// observe, if not nil, sees the first pod's attempt before anything has changed.
-func (w *Scheduler) Place(ctx context.Context, pods []*v1.Pod, observe func(*Attempt)) ([]Result, error) {
-	results := make([]Result, len(pods))
+func (w *Scheduler) Place(ctx context.Context, pods []*v1.Pod) ([]Result, error) {
+	return w.placeUntil(ctx, pods, nil, func([]Result) bool { return false })
+}
+
+// PlaceFirst is Place for the sake of the first pod: once that may bind, the rest
+// are not tried and get no result. observe sees its attempt before anything has changed.
+func (w *Scheduler) PlaceFirst(ctx context.Context, pods []*v1.Pod, observe func(*Attempt)) ([]Result, error) {
+	return w.placeUntil(ctx, pods, observe, func(results []Result) bool {
+		first := results[0]
+		return first.Node != "" && (!first.waiting || len(first.attempt.profile.GetWaitingPod(first.Pod.UID).GetPendingPlugins()) == 0)
+	})
+}
+
+func (w *Scheduler) placeUntil(ctx context.Context, pods []*v1.Pod, observe func(*Attempt), done func([]Result) bool) ([]Result, error) {
+	results := make([]Result, 0, len(pods))
+	nominated := map[types.UID]string{}
 	for i, pod := range pods {
-		results[i].Pod = pod
+		if node, ok := nominated[pod.UID]; ok {
+			pod = nominate(pod, node)
+		}
+		results = append(results, Result{Pod: pod})
 		if err := w.place(ctx, &results[i], observe); err != nil {
 			return nil, fmt.Errorf("schedule pod %s: %w", klog.KObj(pod), err)
 		}
-		observe = nil
+		if plan := results[i].Plan; plan != nil && plan.Gang != nil {
+			for _, sibling := range plan.Gang.Siblings {
+				nominated[sibling.Pod.UID] = sibling.Node
+			}
+		}
+		if observe = nil; done(results) {
+			break
+		}
 	}
 	for i := range results {
 		if err := w.endWait(ctx, &results[i]); err != nil {
@@ -56,11 +83,22 @@ func (w *Scheduler) Place(ctx context.Context, pods []*v1.Pod, observe func(*Att
 	return results, nil
 }
 
+// nominate returns the pod as it is once the scheduler has written that nomination.
+func nominate(pod *v1.Pod, node string) *v1.Pod {
+	nominee := *pod
+	nominee.Status.NominatedNodeName = node
+	return &nominee
+}
+
 func (w *Scheduler) place(ctx context.Context, r *Result, observe func(*Attempt)) (err error) {
 	profile := w.upstream.Profiles[r.Pod.Spec.SchedulerName]
 	if profile == nil {
 		r.Held, r.Reason = true, fmt.Sprintf("no profile is named %q; there are %s",
 			r.Pod.Spec.SchedulerName, strings.Join(slices.Sorted(maps.Keys(w.upstream.Profiles)), ", "))
+		return nil
+	}
+	if r.Pod.DeletionTimestamp != nil {
+		r.Held, r.Reason = true, "it is being deleted"
 		return nil
 	}
 	if status := gate(ctx, profile, r.Pod); status != nil {
@@ -75,6 +113,7 @@ func (w *Scheduler) place(ctx context.Context, r *Result, observe func(*Attempt)
 		if err := w.plan(ctx, r.attempt); err != nil {
 			return err
 		}
+		r.Plan = r.attempt.Plan
 	}
 	if observe != nil {
 		observe(r.attempt)

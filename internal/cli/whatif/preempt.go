@@ -44,9 +44,9 @@ func (w *Scheduler) preempt(ctx context.Context, r *Result) error {
 	}
 
 	// With no result, the pod keeps its nomination: it may be waiting for earlier victims.
-	nominee := *a.Pod
+	nominee := a.Pod
 	if result != nil && result.Mode() == fwk.ModeOverride {
-		nominee.Status.NominatedNodeName = result.NominatedNodeName
+		nominee = nominate(a.Pod, result.NominatedNodeName)
 	}
 	if nominee.Status.NominatedNodeName == "" {
 		return nil
@@ -58,14 +58,14 @@ func (w *Scheduler) preempt(ctx context.Context, r *Result) error {
 		}
 		r.Victims = append(r.Victims, victim)
 	}
-	gone := slices.Concat(r.Victims, w.leaving(&nominee))
+	gone := slices.Concat(r.Victims, w.leaving(nominee))
 	if len(gone) == 0 {
 		return nil
 	}
 	if err := w.remove(ctx, gone); err != nil {
 		return err
 	}
-	retry, err := w.attempt(ctx, a.profile, &nominee)
+	retry, err := w.attempt(ctx, a.profile, nominee)
 	if err == nil && len(retry.Scores) > 0 {
 		r.attempt, r.Waits = retry, len(r.Victims) == 0
 	}

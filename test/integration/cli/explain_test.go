@@ -114,9 +114,60 @@ func TestExplainGang(t *testing.T) {
 	u.Must(u.Apply(u.Ctx, podGroup("g", 3)))
 	u.want("explain g-0 --config config.yaml", 0, "does not fit", "needs 3 members. It has 0 bound and 2 pending: 1 short.")
 	add("g-2")
-	u.want("explain g-0 --config config.yaml", 0, "too few of its gang", "for g-2", "Insufficient cpu", "3 pending, of which 2 found a node: 1 short")
+	u.want("explain g-0 --config config.yaml", 0, "too few of its gang", "for g-", "Insufficient cpu", "3 pending, of which 2 found a node: 1 short")
 	u.AddNode("c", objects.Native("4", "8Gi"))
 	u.want("explain g-0 --config config.yaml", 0, "fits on 3 nodes", "of which 3 found a node.")
+}
+
+func TestExplainGangThatMustPreempt(t *testing.T) {
+	u := newUser(testenv.New(t))
+	u.Must(u.Apply(u.Ctx, podGroup("g", 2)))
+	var last *v1.Pod
+	for _, node := range []string{"a", "b"} {
+		u.AddNode(node, objects.Native("4", "8Gi"))
+		last = u.AddPod(running(objects.OnlinePod("old-"+node, "4", "").Priority(1), node))
+		u.AddPod(objects.OnlinePod("g-"+node, "4", "").Priority(100).Label(gang.Label, "g"))
+	}
+	u.want("explain g-a --config config.yaml", 0, "after preempting 2 pods", "of which 2 found a node", "Victims default/old-")
+
+	u.UpdatePod(last, func(p *v1.Pod) { p.Annotations = map[string]string{"godel.bytedance.com/can-be-preempted": "false"} })
+	u.want("explain g-a --config config.yaml", 0, "does not fit", "of which 1 found a node: 1 short", "default/old-b on b victims are not preemptible")
+}
+
+func TestExplainAMemberThatFitsAnswersForItsSiblings(t *testing.T) {
+	u := newUser(testenv.New(t))
+	u.Must(u.Apply(u.Ctx, podGroup("g", 2)))
+	old := map[string]*v1.Pod{}
+	for node, priority := range map[string]int32{"a": 100, "b": 100, "c": 50} {
+		u.AddNode(node, objects.Native("4", "8Gi"))
+		u.AddPod(objects.OnlinePod("g-"+node, "4", "").Priority(priority).In("g").OnlyOn(node))
+		if node != "a" {
+			old[node] = u.AddPod(running(objects.OnlinePod("old-"+node, "4", "").Priority(1), node))
+		}
+	}
+	r := u.want("explain g-a --config config.yaml", 0, "would go to a after preempting 1 pod.", "3 pending, of which enough found a node.", "Victims default/old-b")
+	if strings.Contains(r.stdout, "old-c") {
+		t.Errorf("the pod does not need a third member:\n%s", r.stdout)
+	}
+
+	for _, pod := range old {
+		u.UpdatePod(pod, func(p *v1.Pod) { p.Annotations = map[string]string{"godel.bytedance.com/can-be-preempted": "false"} })
+	}
+	u.want("explain g-a --config config.yaml", 0, "too few of its gang", "1 short", "Preemption is blocked by what protects these pods default/old-b on b")
+
+	u.Must(u.Client.CoreV1().Pods(metav1.NamespaceDefault).Delete(u.Ctx, "old-b", metav1.DeleteOptions{}))
+	u.want("explain g-a --config config.yaml", 0, "will go to a once the terminating pods that its gang waits for have stopped", "default/old-b on b priority 1 terminating")
+}
+
+func TestExplainGivesNoAdviceThatLeavesAGangShort(t *testing.T) {
+	u := newUser(testenv.New(t))
+	u.Must(u.Apply(u.Ctx, podGroup("g", 2)))
+	u.AddNode("n", objects.Native("3", "8Gi"))
+	u.AddPod(objects.OnlinePod("g-0", "4", "").In("g"))
+	u.AddPod(objects.OnlinePod("g-1", "4", "").In("g"))
+	if r := u.want("explain g-0 --config config.yaml", 0, "2 short"); strings.Contains(r.stdout, "Smallest change") {
+		t.Errorf("the advice would not help:\n%s", r.stdout)
+	}
 }
 
 func TestExplainAdvice(t *testing.T) {
@@ -152,6 +203,11 @@ func TestExplainAdvice(t *testing.T) {
 		name := u.AddPod(tc.pod.Named(fmt.Sprint("pod-", i))).Name
 		u.want("explain --config config.yaml "+name, 0, tc.want)
 	}
+
+	leaving := u.AddPod(objects.Pod("leaving").With(func(p *v1.Pod) { p.Finalizers = []string{"example.com/hold"} }))
+	u.Must(u.Client.CoreV1().Pods(leaving.Namespace).Delete(u.Ctx, leaving.Name, metav1.DeleteOptions{}))
+	u.want("explain --config config.yaml leaving", 0, "is not being scheduled: it is being deleted")
+	u.UpdatePod(leaving, func(p *v1.Pod) { p.Finalizers = nil })
 
 	// Either change alone would not do.
 	u.AddPod(objects.OnlinePod("two-faults", "5", "").OnlyOn("tainted"))

@@ -116,6 +116,71 @@ func TestSimulateAdmitsPodsAsTheAPIServerWould(t *testing.T) {
 	u.want("simulate -f - --config config.yaml -n limited", 1, "0 of 1", "Insufficient cpu")
 }
 
+func TestSimulateConvertsAsTheChartsPolicyWould(t *testing.T) {
+	u := newUser(testenv.New(t))
+	u.AddNode("n", objects.Native("2", "32Gi"))
+	u.Lend("n", objects.Lent("4k", "8Gi"))
+	labelled := strings.Replace(workload("Job", "j", "", "4", `ebb.sh/reclaimed: "true"`, ""), "schedulerName: ebb-scheduler", "", 1)
+
+	// It goes to the first profile that knows of lent capacity.
+	u.stdin = labelled
+	u.write("two.yaml", strings.NewReplacer("profiles:", "profiles:\n- schedulerName: default-scheduler", "- name: Coscheduling", "", ", {name: PrioritySort}", "").Replace(config))
+	u.write("stock.yaml", config[:strings.Index(config, "  plugins:")])
+	u.want("simulate -f - --config two.yaml --compare stock.yaml", 1, "1 of 1 pods fit.", "With the other config, 0 of 1", "with the other config, Job default/j: its label ebb.sh/reclaimed does nothing")
+
+	// It gets the policy's class, and not the cluster's default, with which it could preempt.
+	u.AddPod(running(objects.ReclaimedPod("etl", "4k", "1Gi").Priority(1), "n"))
+	const usual = "---\n{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: usual}, value: 100, globalDefault: true}\n"
+	u.stdin = labelled + usual
+	u.want("simulate -f - --config config.yaml", 1, "0 of 1 pods fit.")
+	u.AddPod(running(objects.OnlinePod("web", "2", "").Priority(1), "n"))
+	u.stdin = workload("Job", "j", "", "2", "", "") + usual
+	u.want("simulate -f - --config config.yaml", 0, "1 of 1 pods fit, preempting 1 pod.", "default/web")
+}
+
+func TestSimulateKeepsOnlyTheNewRevisionApart(t *testing.T) {
+	u := newUser(testenv.New(t))
+	u.addThreeNodes()
+	u.AddPod(running(objects.OnlinePod("old", "1", "").Label("app", "web").Label("pod-template-hash", "old"), "a"))
+	u.stdin = workload("Deployment", "web", "replicas: 4", "1", "", `affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [
+        {topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: web}}, matchLabelKeys: [pod-template-hash]}]}}`)
+	u.want("simulate -f - --config config.yaml", 1, "3 of 4 pods fit.")
+}
+
+func TestSimulateGivesEachPodItsOwnName(t *testing.T) {
+	u := newUser(testenv.New(t))
+	u.addThreeNodes()
+	set := workload("StatefulSet", "web", "", "1", "", "")
+	u.stdin = workload("Deployment", "web", "", "1", "", "") + set
+	u.want("simulate -f - --config config.yaml", 0, "2 of 2 pods fit.", "web-0x", "StatefulSet default/web: 1 of 1 fit")
+	u.stdin = set + "---\n{apiVersion: v1, kind: Pod, metadata: {name: web-0}, spec: {containers: [{name: c, image: app}]}}"
+	u.want("simulate -f - --config config.yaml", 2, "document 2 (Pod web-0): metadata.name: the input has another pod named default/web-0")
+}
+
+func TestSimulateKeepsTheQueuesOrderAcrossAGang(t *testing.T) {
+	u := newUser(testenv.New(t))
+	u.AddNode("n", objects.Native("8", "32Gi"))
+	const member = "scheduling.x-k8s.io/pod-group: g"
+	u.stdin = podGroup("g", 1) + workload("Job", "driver", "", "4", member, "priorityClassName: system-node-critical") +
+		workload("Job", "worker", "", "4", member, "") + workload("Job", "between", "", "4", "", "priorityClassName: system-cluster-critical")
+	u.want("simulate -f - --config config.yaml", 1, "2 of 3 pods fit.", "driver: 1 of 1", "worker: 0 of 1", "between: 1 of 1")
+}
+
+func TestSimulateGangThatMustPreempt(t *testing.T) {
+	u := newUser(testenv.New(t))
+	u.addThreeNodes()
+	for _, node := range []string{"a", "b", "c"} {
+		u.AddPod(running(objects.OnlinePod("web-"+node, "8", "").Priority(1), node))
+	}
+	job := func(size int) string {
+		return podGroup("g", size) + workload("Job", "j", fmt.Sprint("parallelism: ", size), "4", "scheduling.x-k8s.io/pod-group: g", "priorityClassName: system-cluster-critical")
+	}
+	u.stdin = job(4)
+	u.want("simulate -f - --config config.yaml", 0, "4 of 4 pods fit, preempting 2 pods.", "j-0, j-1")
+	u.stdin = job(7)
+	u.want("simulate -f - --config config.yaml", 1, "0 of 7 pods fit.")
+}
+
 func TestSimulateStatefulSetFollowsItsVolumes(t *testing.T) {
 	u := newUser(testenv.New(t))
 	u.addThreeNodes()
