@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -72,9 +73,26 @@ func (c *snapshotCommand) run(ctx context.Context) error {
 
 // addInstallation adds the ConfigMap and, for check, the lease that it names.
 func (c *snapshotCommand) addInstallation(ctx context.Context, configMap *v1.ConfigMap, classifier qos.Classifier) {
+	text := configMap.Data[configKey]
+	config, _, err := configfile.Parse([]byte(text), registry.New(classifier))
+	if config != nil && len(config.Extenders) > 0 {
+		// These may hold a private key or a password, and no extender is ever called here.
+		for i := range config.Extenders {
+			config.Extenders[i].TLSConfig, config.Extenders[i].URLPrefix = nil, ""
+		}
+		redacted, encodeErr := configfile.Encode(config)
+		if err = cmp.Or(err, encodeErr); err != nil {
+			config = nil
+		}
+		text = string(redacted)
+	}
+	if config == nil {
+		c.notes = append(c.notes, "the snapshot has no scheduler config, as it does not load: "+err.Error())
+		return
+	}
 	var trim snapshot.Trimmer
+	configMap.Data, configMap.BinaryData = map[string]string{configKey: text, qosFlagsKey: configMap.Data[qosFlagsKey]}, nil
 	c.snapshot.Put(snapshot.ConfigMaps, trim.Trim(configMap))
-	config, _, err := configfile.Parse([]byte(configMap.Data[configKey]), registry.New(classifier))
 	if err != nil || !config.LeaderElection.LeaderElect {
 		return // Whoever uses the snapshot is told what is wrong with the config.
 	}

@@ -61,6 +61,9 @@ func (s *source) open() error {
 	if s.snapshot, err = snapshot.Load(objects); err != nil {
 		return err
 	}
+	if s.snapshot.Taken.IsZero() && len(s.snapshot.Objects(snapshot.Nodes)) == 0 {
+		return fmt.Errorf("--snapshot %s: it holds no Node; save one with 'kubectl ebb snapshot'", s.file)
+	}
 	if err := s.date(); err != nil {
 		return err
 	}

@@ -135,7 +135,7 @@ func Decode(kind Kind, raw manifest.Object, decode func(manifest.Object, any) er
 	if object.GetName() == "" {
 		return nil, raw.Wrap(errors.New("metadata.name is required"))
 	}
-	if kind == Pods {
+	if kind.Namespaced {
 		object.SetNamespace(cmp.Or(object.GetNamespace(), metav1.NamespaceDefault))
 	}
 	object.SetUID(cmp.Or(object.GetUID(), types.UID(kind.Name+"/"+NameOf(object).String())))

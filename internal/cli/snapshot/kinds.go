@@ -19,7 +19,8 @@ import (
 // A Kind is a kind of object that a snapshot holds.
 type Kind struct {
 	schema.GroupVersionResource
-	Name string
+	Name       string
+	Namespaced bool
 	// Custom kinds come from a CRD, which may be missing. They are held
 	// unstructured, as the scheduler reads them.
 	Custom bool
@@ -34,21 +35,25 @@ func builtIn(version schema.GroupVersion, resource, name string) Kind {
 	return Kind{GroupVersionResource: version.WithResource(resource), Name: name}
 }
 
+func namespaced(version schema.GroupVersion, resource, name string) Kind {
+	return Kind{GroupVersionResource: version.WithResource(resource), Name: name, Namespaced: true}
+}
+
 // The kinds that commands ask for by name.
 var (
 	Nodes           = builtIn(v1.SchemeGroupVersion, "nodes", "Node")
-	Pods            = builtIn(v1.SchemeGroupVersion, "pods", "Pod")
+	Pods            = namespaced(v1.SchemeGroupVersion, "pods", "Pod")
 	Namespaces      = builtIn(v1.SchemeGroupVersion, "namespaces", "Namespace")
-	Claims          = builtIn(v1.SchemeGroupVersion, "persistentvolumeclaims", "PersistentVolumeClaim")
-	ReplicaSets     = builtIn(appsv1.SchemeGroupVersion, "replicasets", "ReplicaSet")
-	StatefulSets    = builtIn(appsv1.SchemeGroupVersion, "statefulsets", "StatefulSet")
+	Claims          = namespaced(v1.SchemeGroupVersion, "persistentvolumeclaims", "PersistentVolumeClaim")
+	ReplicaSets     = namespaced(appsv1.SchemeGroupVersion, "replicasets", "ReplicaSet")
+	StatefulSets    = namespaced(appsv1.SchemeGroupVersion, "statefulsets", "StatefulSet")
 	PriorityClasses = builtIn(schedulingv1.SchemeGroupVersion, "priorityclasses", "PriorityClass")
 	Reports         = Kind{GroupVersionResource: cnr.Resource, Name: "CustomNodeResource", Custom: true}
-	PodGroups       = Kind{GroupVersionResource: schema.GroupVersionResource{Group: "scheduling.x-k8s.io", Version: "v1alpha1", Resource: "podgroups"}, Name: "PodGroup", Custom: true}
+	PodGroups       = Kind{GroupVersionResource: schema.GroupVersionResource{Group: "scheduling.x-k8s.io", Version: "v1alpha1", Resource: "podgroups"}, Name: "PodGroup", Namespaced: true, Custom: true}
 
 	// Of these two, a snapshot holds only the scheduler's own.
-	ConfigMaps = builtIn(v1.SchemeGroupVersion, "configmaps", "ConfigMap")
-	Leases     = builtIn(coordinationv1.SchemeGroupVersion, "leases", "Lease")
+	ConfigMaps = namespaced(v1.SchemeGroupVersion, "configmaps", "ConfigMap")
+	Leases     = namespaced(coordinationv1.SchemeGroupVersion, "leases", "Lease")
 )
 
 // Capacity lists the kinds that say what nodes have and what is taken.
@@ -57,22 +62,22 @@ var Capacity = []Kind{Nodes, Reports, Pods}
 // Scheduling lists the kinds that the scheduler reads.
 var Scheduling = []Kind{
 	Namespaces, Nodes, Reports, PriorityClasses, PodGroups, Pods,
-	builtIn(policyv1.SchemeGroupVersion, "poddisruptionbudgets", "PodDisruptionBudget"),
+	namespaced(policyv1.SchemeGroupVersion, "poddisruptionbudgets", "PodDisruptionBudget"),
 
 	// For default spreading.
 	ReplicaSets, StatefulSets,
-	builtIn(v1.SchemeGroupVersion, "replicationcontrollers", "ReplicationController"),
-	builtIn(v1.SchemeGroupVersion, "services", "Service"),
+	namespaced(v1.SchemeGroupVersion, "replicationcontrollers", "ReplicationController"),
+	namespaced(v1.SchemeGroupVersion, "services", "Service"),
 
 	Claims,
 	builtIn(v1.SchemeGroupVersion, "persistentvolumes", "PersistentVolume"),
 	builtIn(storagev1.SchemeGroupVersion, "storageclasses", "StorageClass"),
 	builtIn(storagev1.SchemeGroupVersion, "csinodes", "CSINode"),
 	builtIn(storagev1.SchemeGroupVersion, "csidrivers", "CSIDriver"),
-	builtIn(storagev1.SchemeGroupVersion, "csistoragecapacities", "CSIStorageCapacity"),
+	namespaced(storagev1.SchemeGroupVersion, "csistoragecapacities", "CSIStorageCapacity"),
 	builtIn(storagev1.SchemeGroupVersion, "volumeattachments", "VolumeAttachment"),
 
-	builtIn(resourcev1.SchemeGroupVersion, "resourceclaims", "ResourceClaim"),
+	namespaced(resourcev1.SchemeGroupVersion, "resourceclaims", "ResourceClaim"),
 	builtIn(resourcev1.SchemeGroupVersion, "resourceslices", "ResourceSlice"),
 	builtIn(resourcev1.SchemeGroupVersion, "deviceclasses", "DeviceClass"),
 	builtIn(resourcev1.SchemeGroupVersion, "devicetaintrules", "DeviceTaintRule"),
@@ -80,7 +85,7 @@ var Scheduling = []Kind{
 
 // Admission lists the further kinds that shape a pod when it is created.
 var Admission = []Kind{
-	builtIn(v1.SchemeGroupVersion, "limitranges", "LimitRange"),
+	namespaced(v1.SchemeGroupVersion, "limitranges", "LimitRange"),
 	builtIn(nodev1.SchemeGroupVersion, "runtimeclasses", "RuntimeClass"),
 }
 

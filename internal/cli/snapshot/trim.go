@@ -92,6 +92,9 @@ func trimPodSpec(spec *v1.PodSpec) {
 		// These say where configuration and credentials come from, and tie a pod to no node.
 		v := &spec.Volumes[i]
 		v.Secret, v.ConfigMap, v.Projected, v.DownwardAPI, v.GitRepo, v.FlexVolume, v.HostPath, v.CSI = nil, nil, nil, nil, nil, nil, nil, nil
+		if v.Ephemeral != nil {
+			v.Ephemeral.VolumeClaimTemplate = nil // The scheduler reads the claim that was made from it.
+		}
 	}
 	spec.EphemeralContainers, spec.ImagePullSecrets, spec.HostAliases, spec.DNSConfig, spec.SecurityContext = nil, nil, nil, nil, nil
 	spec.ServiceAccountName, spec.DeprecatedServiceAccount = "", ""

@@ -83,6 +83,13 @@ func TestASnapshotHoldsNoSecrets(t *testing.T) {
 		c.LivenessProbe = &v1.Probe{ProbeHandler: v1.ProbeHandler{Exec: &v1.ExecAction{Command: []string{secret}}}}
 		spec.InitContainers = []v1.Container{{Name: "init", Image: "app", Args: []string{secret}}}
 		spec.Volumes = []v1.Volume{{Name: "v", VolumeSource: v1.VolumeSource{CSI: &v1.CSIVolumeSource{Driver: "d", VolumeAttributes: map[string]string{"key": secret}}}}}
+		spec.Volumes = append(spec.Volumes, v1.Volume{Name: "w", VolumeSource: v1.VolumeSource{Ephemeral: &v1.EphemeralVolumeSource{VolumeClaimTemplate: &v1.PersistentVolumeClaimTemplate{
+			ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{"key": secret}},
+			Spec: v1.PersistentVolumeClaimSpec{
+				AccessModes: []v1.PersistentVolumeAccessMode{v1.ReadWriteOnce},
+				Resources:   v1.VolumeResourceRequirements{Requests: objects.Resources{v1.ResourceStorage: "1Gi"}.List()},
+			},
+		}}}})
 	}
 	u.AddPod(objects.OnlinePod("p", "1", "").Annotation(v1.LastAppliedConfigAnnotation, secret).Annotation("tier", "batch").With(func(p *v1.Pod) {
 		leak(&p.Spec)
@@ -98,6 +105,37 @@ func TestASnapshotHoldsNoSecrets(t *testing.T) {
 	if strings.Contains(saved, secret) || !strings.Contains(saved, "tier: batch") {
 		t.Errorf("want the selector's annotation and no secret in:\n%s", saved)
 	}
+}
+
+func TestASnapshotHoldsNoExtendersCredentials(t *testing.T) {
+	u := newUser(testenv.New(t))
+	const password, key = "hunter2", "c2VjcmV0"
+	configMaps := u.Client.CoreV1().ConfigMaps("ebb-system")
+	created, err := configMaps.Create(u.Ctx, &v1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "ebb-scheduler"}, Data: map[string]string{
+		"config.yaml": config + "extenders: [{urlPrefix: 'https://user:" + password + "@extender.invalid', filterVerb: filter, tlsConfig: {keyData: " + key + "}}]",
+		"notes.txt":   password,
+	}}, metav1.CreateOptions{})
+	u.Must(err)
+	defer func() { u.Must(configMaps.Delete(u.Ctx, created.Name, metav1.DeleteOptions{})) }()
+	u.AddNode("n", objects.Native("4", "8Gi"))
+	u.AddPod(objects.Pod("p"))
+
+	u.stdin = u.want("snapshot", 0).stdout
+	if strings.Contains(u.stdin, password) || strings.Contains(u.stdin, key) {
+		t.Errorf("want neither the password nor the key in:\n%s", u.stdin)
+	}
+	u.want("explain p --snapshot -", 0, "fits on 1 node", "extenders were not asked")
+}
+
+func TestASnapshotWrittenByHand(t *testing.T) {
+	u := newUser(testenv.New(t))
+	u.kubeconfig = "absent"
+	u.stdin = podGroup("g", 1) + `---
+{apiVersion: v1, kind: Pod, metadata: {name: p, labels: {scheduling.x-k8s.io/pod-group: g}}, spec: {schedulerName: ebb-scheduler, containers: [{name: c}]}}
+`
+	u.want("explain p --config config.yaml --snapshot -", 2, "it holds no Node")
+	u.stdin += "---\n{apiVersion: v1, kind: Node, metadata: {name: a}, status: {allocatable: {cpu: 1, memory: 1Gi, pods: 1}}}"
+	u.want("explain p --config config.yaml --snapshot -", 0, "fits on 1 node", "Its gang default/g needs 1 member")
 }
 
 func TestControlCharactersNeverReachTheTerminal(t *testing.T) {
