@@ -5,6 +5,7 @@ package whatif
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -33,6 +34,7 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/profile"
 	"github.com/ebb-scheduler/ebb/internal/qos"
 	"github.com/ebb-scheduler/ebb/internal/registry"
+	"github.com/ebb-scheduler/ebb/internal/roster"
 	"github.com/ebb-scheduler/ebb/internal/usage"
 )
 
@@ -136,6 +138,7 @@ func assemble(ctx context.Context, s *snapshot.Snapshot, profiles []schedulercon
 	w.factory.InformerFor(&v1.Pod{}, w.podInformer)
 	w.reports = cnr.Install(ctx, w.factory, dynamicClient, frozenClock{at: s.Taken})
 	tracker.For(w.factory, frozenClock{at: s.Taken})
+	roster.Install(ctx, w.factory, dynamicClient, frozenClock{at: s.Taken})
 
 	w.upstream, err = scheduler.New(ctx, client, w.factory, nil,
 		func(string) events.EventRecorderLogger { return &events.FakeRecorder{} },
@@ -208,7 +211,7 @@ func muted(extenders []schedulerconfig.Extender) []schedulerconfig.Extender {
 	return quiet
 }
 
-// frozenClock stands at the snapshot's moment.
+// frozenClock stands at the snapshot's moment, so no wait or charge runs out.
 type frozenClock struct {
 	clock.RealClock
 	at time.Time
@@ -216,3 +219,7 @@ type frozenClock struct {
 
 func (c frozenClock) Now() time.Time                  { return c.at }
 func (c frozenClock) Since(t time.Time) time.Duration { return c.at.Sub(t) }
+
+func (c frozenClock) AfterFunc(_ time.Duration, f func()) clock.Timer {
+	return c.RealClock.AfterFunc(math.MaxInt64, f)
+}
