@@ -14,14 +14,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
+	"github.com/ebb-scheduler/ebb/internal/offer"
 	"github.com/ebb-scheduler/ebb/internal/qos"
 	"github.com/ebb-scheduler/ebb/internal/quantity"
 	"github.com/ebb-scheduler/ebb/internal/saturate"
 )
-
-// HeartbeatAnnotation holds the time, in RFC 3339, at which the node's agent
-// last vouched for its offer.
-const HeartbeatAnnotation = "ebb.sh/heartbeat"
 
 // MaxHeartbeatAge is how far from the reader's clock a heartbeat may be.
 const MaxHeartbeatAge = 5 * time.Minute
@@ -63,7 +60,7 @@ func Parse(object *unstructured.Unstructured) *Report {
 	r.OfferErr = errors.Join(offerErr, taintsErr)
 	r.Topology = parseTopology(object)
 
-	if text, ok := r.Annotations[HeartbeatAnnotation]; ok {
+	if text, ok := r.Annotations[offer.HeartbeatAnnotation]; ok {
 		beat, _ := time.Parse(time.RFC3339, text) // The zero time is stale.
 		r.heartbeat = &beat
 	}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/ebb-scheduler/ebb/internal/cnr"
+	"github.com/ebb-scheduler/ebb/internal/offer"
 	"github.com/ebb-scheduler/ebb/test/objects"
 	"github.com/ebb-scheduler/ebb/test/plugintest"
 )
@@ -83,7 +84,7 @@ func TestFilter(t *testing.T) {
 
 func TestHeartbeatsWakeNobody(t *testing.T) {
 	var before, after cnr.Report
-	after.Annotations = annotations{cnr.HeartbeatAnnotation: "2026-01-01T00:00:00Z"}
+	after.Annotations = annotations{offer.HeartbeatAnnotation: "2026-01-01T00:00:00Z"}
 	if mayLetIn(cnr.Change{Old: &before, New: &after}) {
 		t.Error("a heartbeat retries waiting pods")
 	}

@@ -11,7 +11,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/ebb-scheduler/ebb/internal/cnr"
 	"github.com/ebb-scheduler/ebb/internal/offer"
 	"github.com/ebb-scheduler/ebb/internal/qos"
 	"github.com/ebb-scheduler/ebb/test/objects"
@@ -54,7 +53,7 @@ func TestOffer(t *testing.T) {
 			report := r.report()
 			expect(r, "capacity", report.Status.Resources.Capacity, report.Status.Resources.Allocatable)
 			expect(r, "owner", report.OwnerReferences, []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: nodeName, UID: r.node.UID}})
-			expect(r, "heartbeat", report.Annotations[cnr.HeartbeatAnnotation], r.clock.Now().UTC().Format(time.RFC3339))
+			expect(r, "heartbeat", report.Annotations[offer.HeartbeatAnnotation], r.clock.Now().UTC().Format(time.RFC3339))
 			expect(r, "metric", r.metric("reclaimed_allocatable", string(qos.ReclaimedMilliCPU)), typicalCPU)
 			expect(r, "the Node's allocatable", r.currentNode().Status.Allocatable, r.node.Status.Allocatable)
 		})

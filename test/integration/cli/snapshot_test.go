@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/ebb-scheduler/ebb/internal/cli/snapshot"
-	"github.com/ebb-scheduler/ebb/internal/cnr"
+	"github.com/ebb-scheduler/ebb/internal/offer"
 	"github.com/ebb-scheduler/ebb/test/objects"
 	"github.com/ebb-scheduler/ebb/test/testenv"
 )
@@ -65,7 +65,7 @@ func TestASnapshotIsJudgedAsOfItsOwnTime(t *testing.T) {
 	u.AddNode("n", objects.Native("16", "64Gi"))
 	lastYear := time.Now().AddDate(-1, 0, 0).UTC().Format(time.RFC3339)
 	report := objects.CNR("n", objects.Lent("4k", "8Gi"))
-	report.Annotations = map[string]string{cnr.HeartbeatAnnotation: lastYear}
+	report.Annotations = map[string]string{offer.HeartbeatAnnotation: lastYear}
 	u.Must(u.PutCNR(u.Ctx, report))
 	u.AddPod(objects.ReclaimedPod("p", "1k", "1Gi"))
 	u.want("explain p --config config.yaml", 0, "stale CustomNodeResource", "n last heartbeat "+lastYear)

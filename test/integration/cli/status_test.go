@@ -12,7 +12,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/ebb-scheduler/ebb/internal/cli/top"
-	"github.com/ebb-scheduler/ebb/internal/cnr"
 	"github.com/ebb-scheduler/ebb/internal/offer"
 	"github.com/ebb-scheduler/ebb/internal/qos"
 	"github.com/ebb-scheduler/ebb/test/chart"
@@ -23,7 +22,7 @@ import (
 
 func (u *user) addReportingNode(report *nodev1alpha1.CustomNodeResource, age time.Duration, terms string) {
 	u.AddNode(report.Name, objects.Native("16", "64Gi"))
-	report.Annotations = map[string]string{cnr.HeartbeatAnnotation: time.Now().Add(-age).Format(time.RFC3339), offer.TermsAnnotation: terms}
+	report.Annotations = map[string]string{offer.HeartbeatAnnotation: time.Now().Add(-age).Format(time.RFC3339), offer.TermsAnnotation: terms}
 	u.Must(u.PutCNR(u.Ctx, report))
 }
 

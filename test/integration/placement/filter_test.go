@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ebb-scheduler/ebb/internal/cnr"
+	"github.com/ebb-scheduler/ebb/internal/offer"
 	"github.com/ebb-scheduler/ebb/internal/qos"
 	"github.com/ebb-scheduler/ebb/test/cluster"
 	"github.com/ebb-scheduler/ebb/test/objects"
@@ -270,7 +271,7 @@ func TestSilentNodeStopsLending(t *testing.T) {
 	e.AddNode("n", objects.Native("16", "64Gi"))
 	report := objects.CNR("n", objects.Lent("10000", "20Gi"))
 	beat := func(age time.Duration) {
-		metav1.SetMetaDataAnnotation(&report.ObjectMeta, cnr.HeartbeatAnnotation, time.Now().Add(-age).UTC().Format(time.RFC3339))
+		metav1.SetMetaDataAnnotation(&report.ObjectMeta, offer.HeartbeatAnnotation, time.Now().Add(-age).UTC().Format(time.RFC3339))
 		e.Must(e.PutCNR(e.Ctx, report))
 	}
 	beat(cnr.MaxHeartbeatAge + time.Second)
