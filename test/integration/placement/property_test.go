@@ -113,7 +113,9 @@ func (h *history) endPod() {
 		return
 	}
 	i := h.random.IntN(len(h.pods))
-	if pod := h.pods[i]; h.random.IntN(2) == 0 {
+	// Only a bound pod can succeed. The API server would bind one that had
+	// finished in mid-cycle, and upstream's cache would then hold it for good.
+	if pod := h.pods[i]; h.random.IntN(2) == 0 || h.Current(pod).Spec.NodeName == "" {
 		h.DeletePod(pod)
 	} else {
 		h.UpdatePodStatus(pod, func(p *v1.Pod) { p.Status.Phase = v1.PodSucceeded })
@@ -151,7 +153,7 @@ func (h *history) settle() {
 		count, err := recount.Take(h.Ctx, h.Client, h.Dynamic)
 		h.Must(err)
 		if overlooked := count.Overlooked(); len(overlooked) > 0 {
-			return fmt.Errorf("pods wait although they fit: %v", overlooked)
+			return fmt.Errorf("pods wait although they fit: %v; the first with %q", overlooked, testenv.Unschedulable(h.Current(objects.Pod(overlooked[0]).Obj())))
 		}
 		return nil
 	})
