@@ -2,7 +2,6 @@ package cnr
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -53,10 +52,7 @@ type sourceKey struct{ unstructured.Unstructured }
 
 // For returns the source of the scheduler that a plugin runs in.
 func For(ctx context.Context, handle fwk.Handle) (*Source, error) {
-	if handle.KubeConfig() == nil {
-		return nil, errors.New("watch CustomNodeResources: the scheduler was built without a kubeconfig")
-	}
-	client, err := dynamic.NewForConfig(handle.KubeConfig())
+	client, err := crdwatch.NewClient(handle.KubeConfig())
 	if err != nil {
 		return nil, fmt.Errorf("watch CustomNodeResources: %w", err)
 	}

@@ -3,6 +3,7 @@ package crdwatch
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -14,12 +15,21 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 )
 
 // pollPeriod is how often a missing CRD is looked for.
 const pollPeriod = 3 * time.Second
+
+// NewClient returns a client for custom resources from a scheduler's kubeconfig, which is optional.
+func NewClient(config *rest.Config) (dynamic.Interface, error) {
+	if config == nil {
+		return nil, errors.New("the scheduler was built without a kubeconfig")
+	}
+	return dynamic.NewForConfig(config)
+}
 
 // NewInformer returns an informer of unstructured objects, in all namespaces.
 // While the CRD is missing it is synced and empty, where a plain informer would

@@ -23,10 +23,7 @@ import (
 // For returns the roster of the scheduler that a plugin runs in. The first call
 // must come before the scheduler's informers start.
 func For(ctx context.Context, handle fwk.Handle) (*Roster, error) {
-	if handle.KubeConfig() == nil {
-		return nil, errors.New("watch PodGroups: the scheduler was built without a kubeconfig")
-	}
-	client, err := dynamic.NewForConfig(handle.KubeConfig())
+	client, err := crdwatch.NewClient(handle.KubeConfig())
 	if err != nil {
 		return nil, fmt.Errorf("watch PodGroups: %w", err)
 	}
