@@ -5,13 +5,12 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/olekukonko/tablewriter"
 	"github.com/olekukonko/tablewriter/tw"
 	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
 
+	"github.com/ebb-scheduler/ebb/internal/cli/output"
 	"github.com/ebb-scheduler/ebb/test/cluster"
 )
 
@@ -47,7 +46,7 @@ func (s Stage) say(format string, args ...any) {
 // progress returns a function that moves a bar towards total. Off a terminal it
 // writes one line at the end.
 func (s Stage) progress(label string, total int) func(done int) {
-	if file, ok := s.Out.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
+	if !output.IsTerminal(s.Out) {
 		return func(done int) {
 			if done == total {
 				s.say("  %s: %d/%d", label, done, total)
