@@ -28,6 +28,8 @@ type Options struct {
 	APIServer string
 	// APIServerFlags are added to its command line.
 	APIServerFlags []string
+	// APIServerEnv is added to its environment, as NAME=value.
+	APIServerEnv []string
 }
 
 // A Cluster is a running control plane, with clients that may do anything.
@@ -38,10 +40,13 @@ type Cluster struct {
 	Config     *rest.Config
 	Client     kubernetes.Interface
 	Dynamic    dynamic.Interface
+	// EtcdURL is where the API server stores its objects.
+	EtcdURL string
 
 	port             string
 	etcd, apiServer  *Process
 	apiServerCommand []string
+	apiServerEnv     []string
 }
 
 // Start returns a cluster that is ready. The caller must Stop it.
@@ -50,7 +55,7 @@ func Start(ctx context.Context, opts Options) (_ *Cluster, err error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{}
+	c := &Cluster{apiServerEnv: opts.APIServerEnv}
 	if c.Dir, err = os.MkdirTemp("", "ebb-cluster-"); err != nil {
 		return nil, err
 	}
@@ -60,8 +65,7 @@ func Start(ctx context.Context, opts Options) (_ *Cluster, err error) {
 		}
 	}()
 
-	etcdURL, err := c.startEtcd(ctx, program)
-	if err != nil {
+	if c.EtcdURL, err = c.startEtcd(ctx, program); err != nil {
 		return nil, err
 	}
 	if c.port, err = FreePort(); err != nil {
@@ -76,7 +80,7 @@ func Start(ctx context.Context, opts Options) (_ *Cluster, err error) {
 		c.apiServerCommand = []string{opts.APIServer}
 	}
 	c.apiServerCommand = append(c.apiServerCommand,
-		"--etcd-servers="+etcdURL,
+		"--etcd-servers="+c.EtcdURL,
 		"--bind-address="+loopback, "--advertise-address="+loopback, "--secure-port="+c.port,
 		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/16",
 		"--tls-cert-file=serving.crt", "--tls-private-key-file=serving.key",
@@ -104,7 +108,7 @@ func (c *Cluster) KillAPIServer() { c.apiServer.Kill() }
 
 // StartAPIServer starts the API server on the cluster's address, and waits for it.
 func (c *Cluster) StartAPIServer(ctx context.Context) (err error) {
-	if c.apiServer, err = StartProcess(c.Dir, "kube-apiserver", c.apiServerCommand[0], c.apiServerCommand[1:]...); err != nil {
+	if c.apiServer, err = startProcess(c.Dir, "kube-apiserver", c.apiServerEnv, c.apiServerCommand[0], c.apiServerCommand[1:]...); err != nil {
 		return err
 	}
 	return c.apiServer.WaitUntil(ctx, func(ctx context.Context) error {

@@ -29,6 +29,11 @@ type Process struct {
 
 // StartProcess runs a program in dir, and keeps its log there under name.
 func StartProcess(dir, name, program string, args ...string) (*Process, error) {
+	return startProcess(dir, name, nil, program, args...)
+}
+
+// startProcess adds env, as NAME=value, to the environment that the program inherits.
+func startProcess(dir, name string, env []string, program string, args ...string) (*Process, error) {
 	log, err := os.CreateTemp(dir, name+"-*.log")
 	if err != nil {
 		return nil, err
@@ -37,6 +42,7 @@ func StartProcess(dir, name, program string, args ...string) (*Process, error) {
 
 	cmd := exec.Command(program, args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
+	cmd.Env = append(cmd.Environ(), env...)
 	cmd.SysProcAttr = childAttributes()
 	if err := cmd.Start(); err != nil {
 		return nil, fmt.Errorf("start %s: %w", name, err)

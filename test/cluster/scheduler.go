@@ -23,6 +23,8 @@ type SchedulerOptions struct {
 	Config string
 	// Flags come last, and so win. Leader election is off unless they turn it on.
 	Flags []string
+	// Env is added to its environment, as NAME=value.
+	Env []string
 	// Program defaults to bin/kube-scheduler, and Kubeconfig to the cluster's own.
 	Program, Kubeconfig string
 }
@@ -78,7 +80,7 @@ func (c *Cluster) LaunchScheduler(ctx context.Context, opts SchedulerOptions) (_
 		}
 		args = append(args, "--config="+path)
 	}
-	process, err := StartProcess(c.Dir, "kube-scheduler", opts.Program, append(args, opts.Flags...)...)
+	process, err := startProcess(c.Dir, "kube-scheduler", opts.Env, opts.Program, append(args, opts.Flags...)...)
 	if err != nil {
 		return nil, err
 	}
