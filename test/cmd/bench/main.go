@@ -1,0 +1,44 @@
+// Command bench is what `make bench` runs.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ebb-scheduler/ebb/test/bench"
+)
+
+func main() {
+	root := &cobra.Command{Use: "bench", SilenceUsage: true}
+	root.AddCommand(command("speed", "Measure how fast each scheduler empties a queue", bench.SpeedWorkloads(), bench.Speed))
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	if root.ExecuteContext(ctx) != nil {
+		os.Exit(1)
+	}
+}
+
+func command(name, purpose string, workloads []string, run func(context.Context, bench.Options) error) *cobra.Command {
+	o := bench.Options{Out: os.Stdout, Log: os.Stderr}
+	cmd := &cobra.Command{
+		Use: name, Short: purpose, Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return run(cmd.Context(), o) },
+	}
+	flags := cmd.Flags()
+	flags.StringSliceVar(&o.Workloads, "workloads", nil, "Run only these of "+strings.Join(workloads, ",")+".")
+	flags.StringVar(&o.Only, "only", "", "Run only one scheduler: stock or ebb.")
+	flags.Float64Var(&o.Scale, "scale", 1, "Multiply every count and rate by this.")
+	flags.StringVar(&o.Trace, "trace", "", "Folder with the openb node and pod lists. Without it, a trace of like shapes is generated.")
+	flags.StringVar(&o.StockProgram, "stock", "", "Path of the stock scheduler, in place of bin/test/stock-scheduler.")
+	flags.StringVar(&o.EbbProgram, "ebb", "", "Path of ebb's scheduler, in place of bin/kube-scheduler.")
+	flags.StringArrayVar(&o.EbbFlags, "ebb-flag", nil, "A flag for ebb's scheduler alone. May be repeated.")
+	flags.StringArrayVar(&o.EbbEnv, "ebb-env", nil, "NAME=value for ebb's scheduler alone. May be repeated.")
+	flags.StringVar(&o.ProfileDir, "profile-dir", "", "Save CPU and heap profiles of each measured window here. Taking them costs some CPU.")
+	return cmd
+}
