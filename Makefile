@@ -18,7 +18,7 @@ PROGRAMS := $(patsubst cmd/%,bin/%,$(wildcard cmd/*))
 GENERATORS := $(addprefix bin/tools/,deepcopy-gen defaulter-gen conversion-gen)
 
 .DEFAULT_GOAL := build
-.PHONY: help build typecheck test test-unit test-integration test-skew test-module lint-workflows demo cluster lint generate verify clean FORCE
+.PHONY: help build typecheck test test-unit test-integration test-skew test-module lint-workflows demo cluster bench lint generate verify clean FORCE
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -51,6 +51,9 @@ demo: build bin/test/control-plane bin/test/demo ## Compare ebb with the stock p
 cluster: build bin/test/control-plane bin/test/demo ## Run a local control plane with ebb until Ctrl-C, and print its kubeconfig.
 	@bin/test/demo --keep-running
 
+bench: bin/kube-scheduler bin/test/stock-scheduler bin/test/control-plane bin/test/bench ## Measure ebb beside the stock scheduler. Takes TRACE=DIR, SCALE=FACTOR and ARGS (try ARGS=-h).
+	@bin/test/bench speed $${TRACE:+"--trace=$$TRACE"} $${SCALE:+"--scale=$$SCALE"} $(ARGS)
+
 lint: bin/tools/golangci-lint ## Run golangci-lint, with gofmt and go vet.
 	bin/tools/golangci-lint run --allow-serial-runners ./...
 
@@ -72,6 +75,9 @@ $(PROGRAMS): bin/%: FORCE
 
 bin/examples/%: FORCE
 	@go build -ldflags '$(KUBE_LDFLAGS)' -o $@ ./examples/$*
+
+bin/test/stock-scheduler: FORCE
+	@go build -ldflags '$(KUBE_LDFLAGS)' -o $@ k8s.io/kubernetes/cmd/kube-scheduler
 
 bin/test/%: FORCE
 	@go build -ldflags '$(KUBE_LDFLAGS)' -o $@ ./test/cmd/$*
