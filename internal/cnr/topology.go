@@ -11,13 +11,12 @@ import (
 
 	nodev1alpha1 "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/ebb-scheduler/ebb/internal/saturate"
+	"github.com/ebb-scheduler/ebb/internal/quantity"
 )
 
 // Limits on a node's zones.
@@ -53,7 +52,7 @@ type Topology struct {
 	PodScope bool
 
 	// Resources are the names in any zone's allocatable, sorted. The amounts in
-	// Zones are in this order, and in the units of ZoneAmount.
+	// Zones are in this order, and in the scheduler's units.
 	Resources []v1.ResourceName
 	// Zones are sorted by ID. There are none if any is damaged.
 	Zones []Zone
@@ -84,14 +83,6 @@ type Allocation struct {
 type Consumer struct {
 	Namespace, Name string
 	UID             types.UID
-}
-
-// ZoneAmount returns cpu in millicores and anything else in whole units, rounded up.
-func ZoneAmount(name v1.ResourceName, q resource.Quantity) int64 {
-	if name == v1.ResourceCPU {
-		return saturate.MilliValue(q)
-	}
-	return saturate.Value(q)
 }
 
 func parseTopology(object *unstructured.Unstructured) Topology {
@@ -169,7 +160,7 @@ func (t *Topology) parseZones(status map[string]any, path *field.Path) error {
 func (t *Topology) amounts(list v1.ResourceList) []int64 {
 	amounts := make([]int64, len(t.Resources))
 	for i, name := range t.Resources {
-		amounts[i] = min(ZoneAmount(name, list[name]), MaxZoneAmount)
+		amounts[i] = min(quantity.Amount(name, list[name]), MaxZoneAmount)
 	}
 	return amounts
 }

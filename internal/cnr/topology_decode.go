@@ -2,8 +2,6 @@ package cnr
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
 
 	nodev1alpha1 "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
@@ -95,13 +93,7 @@ func (z *writtenZone) decode(entry map[string]any, path *field.Path) error {
 }
 
 func decodeAmounts(parent map[string]any, key string, path *field.Path) (v1.ResourceList, error) {
-	list, err := quantity.ParseList(parent[key], path.Child(key))
-	for _, name := range slices.Sorted(maps.Keys(list)) {
-		if q := list[name]; q.Sign() < 0 {
-			return nil, field.Invalid(path.Child(key).Key(string(name)), q.String(), "must not be negative")
-		}
-	}
-	return list, err
+	return quantity.ParseNonNegative(parent[key], path.Child(key))
 }
 
 // member returns a field of an object, or the zero T if it is absent or null.

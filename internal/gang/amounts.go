@@ -7,25 +7,20 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/internal/quantity"
 	"github.com/ebb-scheduler/ebb/internal/saturate"
 )
 
-// Amounts are resources under their current names, in the scheduler's units:
-// millicores for cpu, and whole units for all else.
+// Amounts are resources under their current names, in the scheduler's units.
 type Amounts map[v1.ResourceName]int64
 
 // AmountsOf converts a list, adding up the two names of a reclaimed resource.
 func AmountsOf(list v1.ResourceList) Amounts {
 	amounts := make(Amounts, len(list))
 	for name, q := range list {
-		if name == v1.ResourceCPU {
-			amounts.Add(name, saturate.MilliValue(q))
-		} else {
-			amounts.Add(name, saturate.Value(q))
-		}
+		amounts.Add(name, quantity.Amount(name, q))
 	}
 	return amounts
 }
@@ -42,19 +37,8 @@ func (a Amounts) Shortfall(available Amounts) string {
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(a)) {
 		if a[name] > available[name] {
-			parts = append(parts, fmt.Sprintf("%s %s (%s available)", name, format(name, a[name]), format(name, available[name])))
+			parts = append(parts, fmt.Sprintf("%s %s (%s available)", name, quantity.Of(name, a[name]), quantity.Of(name, available[name])))
 		}
 	}
 	return strings.Join(parts, ", ")
-}
-
-func format(name v1.ResourceName, value int64) string {
-	switch name {
-	case v1.ResourceCPU:
-		return resource.NewMilliQuantity(value, resource.DecimalSI).String()
-	case v1.ResourceMemory, v1.ResourceEphemeralStorage, qos.ReclaimedMemory:
-		return resource.NewQuantity(value, resource.BinarySI).String()
-	default:
-		return resource.NewQuantity(value, resource.DecimalSI).String()
-	}
 }

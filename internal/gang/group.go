@@ -2,8 +2,6 @@ package gang
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,17 +37,10 @@ func Parse(object *unstructured.Unstructured) *Group {
 }
 
 func (g *Group) decode(object *unstructured.Unstructured) error {
-	spec := field.NewPath("spec")
 	// Quantities are vetted first, as decoding would try to expand any exponent.
 	raw, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "minResources") // Decoding reports a spec that is no map.
-	resources, err := quantity.ParseList(raw, spec.Child("minResources"))
-	if err != nil {
+	if _, err := quantity.ParseNonNegative(raw, field.NewPath("spec", "minResources")); err != nil {
 		return err
-	}
-	for _, name := range slices.Sorted(maps.Keys(resources)) {
-		if q := resources[name]; q.Sign() < 0 {
-			return field.Invalid(spec.Child("minResources").Key(string(name)), q.String(), "must not be negative")
-		}
 	}
 	// JSON, unlike the converter, names the field at fault and lets no number wrap.
 	text, err := object.MarshalJSON()
@@ -60,7 +51,7 @@ func (g *Group) decode(object *unstructured.Unstructured) error {
 		return fmt.Errorf("decode: %w", err)
 	}
 	if g.Spec.MinMember < 0 {
-		return field.Invalid(spec.Child("minMember"), g.Spec.MinMember, "must be at least 1")
+		return field.Invalid(field.NewPath("spec", "minMember"), g.Spec.MinMember, "must be at least 1")
 	}
 	return nil
 }

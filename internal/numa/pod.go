@@ -12,6 +12,7 @@ import (
 	v1qos "k8s.io/kubernetes/pkg/apis/core/v1/helper/qos"
 
 	"github.com/ebb-scheduler/ebb/internal/cnr"
+	"github.com/ebb-scheduler/ebb/internal/quantity"
 )
 
 const (
@@ -85,8 +86,8 @@ func (rs *requests) raise(name v1.ResourceName, amount int64) {
 
 func newRequests(list v1.ResourceList) requests {
 	rs := make(requests, 0, len(list))
-	for name, quantity := range list {
-		rs = append(rs, request{name, min(cnr.ZoneAmount(name, quantity), maxRequest)})
+	for name, q := range list {
+		rs = append(rs, request{name, min(quantity.Amount(name, q), maxRequest)})
 	}
 	slices.SortFunc(rs, func(a, b request) int { return cmp.Compare(a.name, b.name) })
 	return rs

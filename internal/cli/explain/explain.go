@@ -9,10 +9,10 @@ import (
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"github.com/ebb-scheduler/ebb/internal/cli/output"
 	"github.com/ebb-scheduler/ebb/internal/cli/snapshot"
 	"github.com/ebb-scheduler/ebb/internal/cli/whatif"
 	"github.com/ebb-scheduler/ebb/internal/preempt/planner"
+	"github.com/ebb-scheduler/ebb/internal/quantity"
 )
 
 // OfBound explains a pod that has a node already.
@@ -29,7 +29,7 @@ func Of(ctx context.Context, w *whatif.Scheduler, pod *v1.Pod) (*Explanation, er
 	e.Requests = v1.ResourceList{}
 	for _, request := range planner.RequestsOf(pod) {
 		if request.Resource != v1.ResourcePods {
-			e.Requests[request.Resource] = output.Quantity(request.Resource, request.Value)
+			e.Requests[request.Resource] = *quantity.Of(request.Resource, request.Value)
 		}
 	}
 	if level, err := w.Classifier.Level(pod); err == nil {

@@ -11,11 +11,11 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
-	"github.com/ebb-scheduler/ebb/internal/cli/output"
 	"github.com/ebb-scheduler/ebb/internal/cli/whatif"
 	"github.com/ebb-scheduler/ebb/internal/cnr"
 	"github.com/ebb-scheduler/ebb/internal/preempt"
 	"github.com/ebb-scheduler/ebb/internal/preempt/planner"
+	"github.com/ebb-scheduler/ebb/internal/quantity"
 	"github.com/ebb-scheduler/ebb/internal/usage"
 	"github.com/ebb-scheduler/ebb/pkg/plugins/fit"
 	"github.com/ebb-scheduler/ebb/pkg/plugins/topology"
@@ -40,7 +40,7 @@ func rejections(w *whatif.Scheduler, a *whatif.Attempt) []Rejection {
 			if name, ok := preempt.ShortResource(reason); ok {
 				free, total := w.Room(r.Node, name)
 				node.Shortages = append(node.Shortages, Shortage{
-					Resource: name, Asked: output.Quantity(name, requests.Of(name)), Free: output.Quantity(name, free), Total: output.Quantity(name, total),
+					Resource: name, Asked: *quantity.Of(name, requests.Of(name)), Free: *quantity.Of(name, free), Total: *quantity.Of(name, total),
 				})
 			}
 		}

@@ -11,28 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/internal/quantity"
 )
-
-// Quantity returns an amount in the scheduler's unit for the resource as a manifest would have it.
-func Quantity(name v1.ResourceName, amount int64) resource.Quantity {
-	switch {
-	case name == v1.ResourceCPU:
-		return *resource.NewMilliQuantity(amount, resource.DecimalSI)
-	case isBytes(name):
-		return *resource.NewQuantity(amount, resource.BinarySI)
-	default:
-		return *resource.NewQuantity(amount, resource.DecimalSI)
-	}
-}
-
-func isBytes(name v1.ResourceName) bool {
-	return name == v1.ResourceMemory || name == v1.ResourceEphemeralStorage || name == qos.ReclaimedMemory ||
-		strings.HasPrefix(string(name), v1.ResourceHugePagesPrefix)
-}
 
 // Amount words a quantity. Odd numbers of bytes are rounded down to a tenth of a unit.
 func Amount(name v1.ResourceName, q resource.Quantity) string {
-	if bytes := q.Value(); isBytes(name) && len(q.String()) > len("9999Mi") {
+	if bytes := q.Value(); quantity.InBytes(name) && len(q.String()) > len("9999Mi") {
 		for _, unit := range []struct {
 			suffix string
 			size   int64

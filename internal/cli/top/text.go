@@ -12,6 +12,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/internal/cli/output"
 	"github.com/ebb-scheduler/ebb/internal/offer"
+	"github.com/ebb-scheduler/ebb/internal/quantity"
 )
 
 const barWidth = 5
@@ -62,7 +63,7 @@ func cores(milli int64) string {
 }
 
 func bytes(n int64) string {
-	return output.Amount(v1.ResourceMemory, output.Quantity(v1.ResourceMemory, n))
+	return output.Amount(v1.ResourceMemory, *quantity.Of(v1.ResourceMemory, n))
 }
 
 func (n Node) status() string {

@@ -12,12 +12,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/ebb-scheduler/ebb/internal/cli/output"
 	"github.com/ebb-scheduler/ebb/internal/cli/snapshot"
 	"github.com/ebb-scheduler/ebb/internal/cnr"
 	"github.com/ebb-scheduler/ebb/internal/offer"
 	"github.com/ebb-scheduler/ebb/internal/preempt/planner"
 	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/internal/quantity"
 	"github.com/ebb-scheduler/ebb/internal/saturate"
 )
 
@@ -154,7 +154,7 @@ func (n *Node) readReport(report *cnr.Report, now time.Time) {
 			for _, allocation := range zone.Allocations {
 				allocated = saturate.Add(allocated, allocation.Requests[i])
 			}
-			z.Allocatable[name], z.Allocated[name] = output.Quantity(name, zone.Allocatable[i]), output.Quantity(name, allocated)
+			z.Allocatable[name], z.Allocated[name] = *quantity.Of(name, zone.Allocatable[i]), *quantity.Of(name, allocated)
 		}
 		n.Zones = append(n.Zones, z)
 	}

@@ -1,4 +1,3 @@
-// Package quantity reads resource quantities that nothing has validated.
 package quantity
 
 import (
@@ -34,6 +33,17 @@ func ParseList(raw any, path *field.Path) (v1.ResourceList, error) {
 		list[v1.ResourceName(name)] = q
 	}
 	return list, nil
+}
+
+// ParseNonNegative is ParseList for a map in which no quantity may be negative.
+func ParseNonNegative(raw any, path *field.Path) (v1.ResourceList, error) {
+	list, err := ParseList(raw, path)
+	for _, name := range slices.Sorted(maps.Keys(list)) {
+		if q := list[name]; q.Sign() < 0 {
+			return nil, field.Invalid(path.Key(string(name)), q.String(), "must not be negative")
+		}
+	}
+	return list, err
 }
 
 func parseUntyped(raw any) (resource.Quantity, error) {
