@@ -124,24 +124,16 @@ func (m *Meter) Loads(buffer *LoadBuffer, pod *Demand, node fwk.NodeInfo, offers
 }
 
 func (m *Meter) nativeAmounts(name v1.ResourceName, pod fwk.PodResource, node fwk.NodeInfo, held *held) (used, request, allocatable int64) {
-	requested, has := node.GetRequested(), node.GetAllocatable()
+	request, allocatable = Amount(pod.Resource, name), Amount(node.GetAllocatable(), name)
 	switch {
 	case name == v1.ResourceCPU && m.counting == Padded:
-		return node.GetNonZeroRequested().GetMilliCPU() - held.nativePadding.milliCPU, pod.Non0CPU, has.GetMilliCPU()
+		return node.GetNonZeroRequested().GetMilliCPU() - held.nativePadding.milliCPU, pod.Non0CPU, allocatable
 	case name == v1.ResourceMemory && m.counting == Padded:
-		return node.GetNonZeroRequested().GetMemory() - held.nativePadding.memory, pod.Non0Mem, has.GetMemory()
-	case name == v1.ResourceCPU:
-		return requested.GetMilliCPU(), pod.Resource.GetMilliCPU(), has.GetMilliCPU()
-	case name == v1.ResourceMemory:
-		return requested.GetMemory(), pod.Resource.GetMemory(), has.GetMemory()
-	case name == v1.ResourceEphemeralStorage:
-		return requested.GetEphemeralStorage(), pod.Resource.GetEphemeralStorage(), has.GetEphemeralStorage()
+		return node.GetNonZeroRequested().GetMemory() - held.nativePadding.memory, pod.Non0Mem, allocatable
+	case request == 0 && name != v1.ResourceCPU && name != v1.ResourceMemory && name != v1.ResourceEphemeralStorage:
+		return 0, 0, 0 // A device that the pod does not use says nothing about where it belongs.
 	}
-	// A device that the pod does not use says nothing about where it belongs.
-	if request = pod.Resource.GetScalarResources()[name]; request == 0 {
-		return 0, 0, 0
-	}
-	return requested.GetScalarResources()[name], request, has.GetScalarResources()[name]
+	return Amount(node.GetRequested(), name), request, allocatable
 }
 
 // appendLoad leaves out a resource that the node does not have.

@@ -23,15 +23,9 @@ func (w *Scheduler) Room(node fwk.NodeInfo, name v1.ResourceName) (free, total i
 		offer, _ := usage.Offers{Reports: w.reports.View(), Now: w.Snapshot.Taken}.Of(node.Node().Name)
 		total, used = offer.Of(name), w.meter.Borrowed(node).Of(name)
 	case v1.ResourcePods:
-		total, used = int64(has.GetAllowedPodNumber()), int64(len(node.GetPods()))
-	case v1.ResourceCPU:
-		total, used = has.GetMilliCPU(), requested.GetMilliCPU()
-	case v1.ResourceMemory:
-		total, used = has.GetMemory(), requested.GetMemory()
-	case v1.ResourceEphemeralStorage:
-		total, used = has.GetEphemeralStorage(), requested.GetEphemeralStorage()
+		total, used = usage.Amount(has, name), int64(len(node.GetPods()))
 	default:
-		total, used = has.GetScalarResources()[name], requested.GetScalarResources()[name]
+		total, used = usage.Amount(has, name), usage.Amount(requested, name)
 	}
 	return max(0, total-used), total
 }

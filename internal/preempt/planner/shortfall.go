@@ -11,6 +11,7 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/profile"
 	"github.com/ebb-scheduler/ebb/internal/qos"
 	"github.com/ebb-scheduler/ebb/internal/saturate"
+	"github.com/ebb-scheduler/ebb/internal/usage"
 )
 
 // node describes a node that failed the filters with this status.
@@ -60,18 +61,9 @@ func (a *attempt) shortfall(info fwk.NodeInfo, used preempt.Amounts, status *fwk
 }
 
 func (a *attempt) allocatable(info fwk.NodeInfo, resource v1.ResourceName, filter string) (amount int64, known bool) {
-	native := info.GetAllocatable()
 	switch {
-	case resource == v1.ResourceCPU:
-		return native.GetMilliCPU(), true
-	case resource == v1.ResourceMemory:
-		return native.GetMemory(), true
-	case resource == v1.ResourceEphemeralStorage:
-		return native.GetEphemeralStorage(), true
-	case resource == v1.ResourcePods:
-		return int64(native.GetAllowedPodNumber()), true
 	case !qos.IsReclaimedResource(resource):
-		return native.GetScalarResources()[resource], true
+		return usage.Amount(info.GetAllocatable(), resource), true
 	case filter != profile.Fit:
 		return 0, false // Upstream's filter counts the two names of a resource apart.
 	}

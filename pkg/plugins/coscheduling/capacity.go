@@ -42,7 +42,7 @@ func (c *capacity) shortfall(group *gang.Group, pod *v1.Pod, nodes []fwk.NodeInf
 	for _, node := range nodes {
 		taken := c.taken.Get(node, who, func() gang.Amounts { return takenFrom(who, wanted, node) })
 		for name := range wanted {
-			allocatable := amountOf(node.GetAllocatable(), name, int64(node.GetAllocatable().GetAllowedPodNumber()))
+			allocatable := amountOf(node.GetAllocatable(), name)
 			if offers.Reports != nil && qos.IsReclaimedResource(name) {
 				offer, _ := offers.Of(node.Node().Name)
 				allocatable = offer.Of(name)
@@ -61,31 +61,24 @@ func takenFrom(who claimant, wanted gang.Amounts, node fwk.NodeInfo) gang.Amount
 		if key, _ := gang.KeyOf(pod); key == who.group.Key() || corev1helpers.PodPriority(pod) < who.priority {
 			continue
 		}
+		taken.Add(v1.ResourcePods, 1)
 		for name := range wanted {
-			taken.Add(name, amountOf(info.CalculateResource().Resource, name, 1))
+			taken.Add(name, amountOf(info.CalculateResource().Resource, name))
 		}
 	}
 	return taken
 }
 
 // amountOf reads one resource, under both its names if it has two.
-func amountOf(r fwk.Resource, name v1.ResourceName, podSlots int64) int64 {
-	scalars := r.GetScalarResources()
+func amountOf(r fwk.Resource, name v1.ResourceName) int64 {
+	amount := usage.Amount(r, name)
 	switch name {
-	case v1.ResourceCPU:
-		return r.GetMilliCPU()
-	case v1.ResourceMemory:
-		return r.GetMemory()
-	case v1.ResourceEphemeralStorage:
-		return r.GetEphemeralStorage()
-	case v1.ResourcePods:
-		return podSlots
 	case qos.ReclaimedMilliCPU:
-		return saturate.Add(scalars[name], scalars[qos.LegacyReclaimedMilliCPU])
+		return saturate.Add(amount, usage.Amount(r, qos.LegacyReclaimedMilliCPU))
 	case qos.ReclaimedMemory:
-		return saturate.Add(scalars[name], scalars[qos.LegacyReclaimedMemory])
+		return saturate.Add(amount, usage.Amount(r, qos.LegacyReclaimedMemory))
 	default:
-		return scalars[name]
+		return amount
 	}
 }
 
