@@ -8,18 +8,15 @@ package balanced
 
 import (
 	"context"
-	"fmt"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 	fwk "k8s.io/kube-scheduler/framework"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
-	"github.com/ebb-scheduler/ebb/apis/config"
 	"github.com/ebb-scheduler/ebb/apis/config/validation"
 	"github.com/ebb-scheduler/ebb/internal/cnr"
-	_ "github.com/ebb-scheduler/ebb/internal/configscheme" // Lets any build decode the plugin's arguments.
+	"github.com/ebb-scheduler/ebb/internal/configscheme"
 	"github.com/ebb-scheduler/ebb/internal/cyclestate"
 	"github.com/ebb-scheduler/ebb/internal/profile"
 	"github.com/ebb-scheduler/ebb/internal/qos"
@@ -49,12 +46,9 @@ func New(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugi
 // Factory is New for ebb's own programs, whose flags add QoS annotations.
 func Factory(classifier qos.Classifier) frameworkruntime.PluginFactory {
 	return func(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
-		args, ok := object.(*config.QoSAwareNodeResourcesBalancedAllocationArgs)
-		if !ok {
-			return nil, fmt.Errorf("want args of type QoSAwareNodeResourcesBalancedAllocationArgs, got %T", object)
-		}
-		if errs := validation.ValidateQoSAwareNodeResourcesBalancedAllocationArgs(field.NewPath("args"), args); len(errs) > 0 {
-			return nil, errs.ToAggregate()
+		args, err := configscheme.Args(object, validation.ValidateQoSAwareNodeResourcesBalancedAllocationArgs)
+		if err != nil {
+			return nil, err
 		}
 		reports, err := cnr.For(ctx, handle)
 		if err != nil {

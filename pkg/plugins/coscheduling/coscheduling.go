@@ -11,15 +11,13 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
-	"github.com/ebb-scheduler/ebb/apis/config"
 	"github.com/ebb-scheduler/ebb/apis/config/validation"
-	_ "github.com/ebb-scheduler/ebb/internal/configscheme" // Lets any build decode the plugin's arguments.
+	"github.com/ebb-scheduler/ebb/internal/configscheme"
 	"github.com/ebb-scheduler/ebb/internal/cyclestate"
 	"github.com/ebb-scheduler/ebb/internal/gang"
 	"github.com/ebb-scheduler/ebb/internal/profile"
@@ -56,12 +54,9 @@ var (
 
 // New builds the plugin, for app.WithPlugin.
 func New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
-	args, ok := object.(*config.CoschedulingArgs)
-	if !ok {
-		return nil, fmt.Errorf("want args of type CoschedulingArgs, got %T", object)
-	}
-	if errs := validation.ValidateCoschedulingArgs(field.NewPath("args"), args); len(errs) > 0 {
-		return nil, errs.ToAggregate()
+	args, err := configscheme.Args(object, validation.ValidateCoschedulingArgs)
+	if err != nil {
+		return nil, err
 	}
 	gangs, err := roster.For(ctx, handle)
 	if err != nil {

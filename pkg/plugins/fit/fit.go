@@ -8,11 +8,9 @@ package fit
 
 import (
 	"context"
-	"fmt"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	resourcehelper "k8s.io/component-helpers/resource"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
@@ -21,10 +19,9 @@ import (
 	"k8s.io/kubernetes/pkg/features"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
-	"github.com/ebb-scheduler/ebb/apis/config"
 	"github.com/ebb-scheduler/ebb/apis/config/validation"
 	"github.com/ebb-scheduler/ebb/internal/cnr"
-	_ "github.com/ebb-scheduler/ebb/internal/configscheme" // Lets any build decode the plugin's arguments.
+	"github.com/ebb-scheduler/ebb/internal/configscheme"
 	"github.com/ebb-scheduler/ebb/internal/cyclestate"
 	"github.com/ebb-scheduler/ebb/internal/profile"
 	"github.com/ebb-scheduler/ebb/internal/qos"
@@ -71,12 +68,9 @@ func New(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugi
 // Factory is New for ebb's own programs, whose flags add QoS annotations.
 func Factory(classifier qos.Classifier) frameworkruntime.PluginFactory {
 	return func(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
-		args, ok := object.(*config.QoSAwareNodeResourcesFitArgs)
-		if !ok {
-			return nil, fmt.Errorf("want args of type QoSAwareNodeResourcesFitArgs, got %T", object)
-		}
-		if errs := validation.ValidateQoSAwareNodeResourcesFitArgs(field.NewPath("args"), args); len(errs) > 0 {
-			return nil, errs.ToAggregate()
+		args, err := configscheme.Args(object, validation.ValidateQoSAwareNodeResourcesFitArgs)
+		if err != nil {
+			return nil, err
 		}
 		waker, err := cnr.NewWaker(ctx, handle)
 		if err != nil {

@@ -21,9 +21,8 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/metrics"
 	"k8s.io/utils/clock"
 
-	"github.com/ebb-scheduler/ebb/apis/config"
 	"github.com/ebb-scheduler/ebb/apis/config/validation"
-	_ "github.com/ebb-scheduler/ebb/internal/configscheme" // Lets any build decode the plugin's arguments.
+	"github.com/ebb-scheduler/ebb/internal/configscheme"
 	"github.com/ebb-scheduler/ebb/internal/preempt"
 	"github.com/ebb-scheduler/ebb/internal/preempt/planner"
 	"github.com/ebb-scheduler/ebb/internal/preempt/tracker"
@@ -64,15 +63,11 @@ func Factory(classifier qos.Classifier) frameworkruntime.PluginFactory {
 
 func build(ctx context.Context, object runtime.Object, handle fwk.Handle, classifier qos.Classifier) (fwk.Plugin, error) {
 	object, rules := splitRules(object)
-	args, ok := object.(*config.QoSAwarePreemptionArgs)
-	if !ok {
-		return nil, fmt.Errorf("want args of type QoSAwarePreemptionArgs, got %T", object)
+	args, err := configscheme.Args(object, validation.ValidateQoSAwarePreemptionArgs)
+	if err != nil {
+		return nil, err
 	}
-	path := field.NewPath("args")
-	if errs := validation.ValidateQoSAwarePreemptionArgs(path, args); len(errs) > 0 {
-		return nil, errs.ToAggregate()
-	}
-	policy, err := preempt.NewPolicy(path, args, rules)
+	policy, err := preempt.NewPolicy(field.NewPath("args"), args, rules)
 	if err != nil {
 		return nil, err
 	}

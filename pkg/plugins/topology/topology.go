@@ -11,7 +11,6 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 	fwk "k8s.io/kube-scheduler/framework"
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
@@ -19,7 +18,7 @@ import (
 	"github.com/ebb-scheduler/ebb/apis/config"
 	"github.com/ebb-scheduler/ebb/apis/config/validation"
 	"github.com/ebb-scheduler/ebb/internal/cnr"
-	_ "github.com/ebb-scheduler/ebb/internal/configscheme" // Lets any build decode the plugin's arguments.
+	"github.com/ebb-scheduler/ebb/internal/configscheme"
 	"github.com/ebb-scheduler/ebb/internal/cyclestate"
 	"github.com/ebb-scheduler/ebb/internal/nodememo"
 	"github.com/ebb-scheduler/ebb/internal/numa"
@@ -63,12 +62,9 @@ func New(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugi
 // Factory is New for ebb's own programs, whose flags add QoS annotations.
 func Factory(classifier qos.Classifier) frameworkruntime.PluginFactory {
 	return func(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
-		args, ok := object.(*config.NodeResourceTopologyArgs)
-		if !ok {
-			return nil, fmt.Errorf("want args of type NodeResourceTopologyArgs, got %T", object)
-		}
-		if errs := validation.ValidateNodeResourceTopologyArgs(field.NewPath("args"), args); len(errs) > 0 {
-			return nil, errs.ToAggregate()
+		args, err := configscheme.Args(object, validation.ValidateNodeResourceTopologyArgs)
+		if err != nil {
+			return nil, err
 		}
 		waker, err := cnr.NewWaker(ctx, handle)
 		if err != nil {
