@@ -14,6 +14,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/ebb-scheduler/ebb/internal/listfirst"
 )
 
 // Optional is a built-in resource that older API servers lack.
@@ -37,7 +39,7 @@ func (m *Monitor) Install(factory informers.SharedInformerFactory) {
 				server:   cache.NewListWatchFromClient(optional.Client(client), optional.Resource.Resource, metav1.NamespaceAll, fields.Everything()),
 			}
 			return cache.NewSharedIndexInformerWithOptions(
-				cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{ListWithContextFunc: lw.list, WatchFuncWithContext: lw.watch}, lw),
+				listfirst.Source(lw.list, lw.watch),
 				optional.Object,
 				cache.SharedIndexInformerOptions{
 					ResyncPeriod: resync,
@@ -56,9 +58,6 @@ type optionalListWatch struct {
 	server   *cache.ListWatch
 	served   bool // as of the last list
 }
-
-// IsWatchListSemanticsUnSupported makes the reflector start with a list.
-func (*optionalListWatch) IsWatchListSemanticsUnSupported() bool { return true }
 
 func (lw *optionalListWatch) list(ctx context.Context, options metav1.ListOptions) (_ runtime.Object, err error) {
 	if lw.served, err = lw.await(ctx, false); err != nil {

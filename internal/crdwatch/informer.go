@@ -18,6 +18,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
+
+	"github.com/ebb-scheduler/ebb/internal/listfirst"
 )
 
 // pollPeriod is how often a missing CRD is looked for.
@@ -38,7 +40,7 @@ func NewClient(config *rest.Config) (dynamic.Interface, error) {
 func NewInformer(client dynamic.Interface, resource schema.GroupVersionResource, onInstalled func(bool)) cache.SharedIndexInformer {
 	lw := &listWatch{client: client.Resource(resource), crd: resource.GroupResource().String(), onInstalled: onInstalled}
 	return cache.NewSharedIndexInformerWithOptions(
-		cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{ListWithContextFunc: lw.list, WatchFuncWithContext: lw.watch}, lw),
+		listfirst.Source(lw.list, lw.watch),
 		&unstructured.Unstructured{},
 		cache.SharedIndexInformerOptions{ObjectDescription: lw.crd, Indexers: cache.Indexers{}},
 	)
@@ -50,10 +52,6 @@ type listWatch struct {
 	onInstalled func(bool)
 	missing     atomic.Bool // as of the last list
 }
-
-// IsWatchListSemanticsUnSupported makes the reflector start with a list, the
-// one call that can answer "no objects" for a resource that is not served.
-func (*listWatch) IsWatchListSemanticsUnSupported() bool { return true }
 
 func (lw *listWatch) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 	list, err := lw.client.List(ctx, options)

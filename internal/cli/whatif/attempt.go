@@ -3,7 +3,6 @@ package whatif
 import (
 	"cmp"
 	"context"
-
 	"fmt"
 	"math"
 	"slices"

@@ -30,6 +30,7 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/cli/snapshot"
 	"github.com/ebb-scheduler/ebb/internal/cnr"
 	"github.com/ebb-scheduler/ebb/internal/configfile"
+	"github.com/ebb-scheduler/ebb/internal/listfirst"
 	"github.com/ebb-scheduler/ebb/internal/preempt/tracker"
 	"github.com/ebb-scheduler/ebb/internal/profile"
 	"github.com/ebb-scheduler/ebb/internal/qos"
@@ -160,24 +161,18 @@ func assemble(ctx context.Context, s *snapshot.Snapshot, profiles []schedulercon
 // podInformer shares the snapshot's pods instead of decoding a copy of each, and
 // hears of the victims that go.
 func (w *Scheduler) podInformer(kubernetes.Interface, time.Duration) cache.SharedIndexInformer {
-	source := &cache.ListWatch{
-		ListWithContextFunc: func(context.Context, metav1.ListOptions) (runtime.Object, error) {
-			list := &metainternal.List{}
-			for _, pod := range w.Snapshot.Objects(snapshot.Pods) {
-				list.Items = append(list.Items, pod)
-			}
-			return list, nil
-		},
-		WatchFuncWithContext: func(context.Context, metav1.ListOptions) (watch.Interface, error) {
-			return watch.NewProxyWatcher(w.podEvents), nil
-		},
+	list := func(context.Context, metav1.ListOptions) (runtime.Object, error) {
+		all := &metainternal.List{}
+		for _, pod := range w.Snapshot.Objects(snapshot.Pods) {
+			all.Items = append(all.Items, pod)
+		}
+		return all, nil
 	}
-	return cache.NewSharedIndexInformer(cache.ToListWatcherWithWatchListSemantics(source, listFirst{}), &v1.Pod{}, 0, cache.Indexers{})
+	follow := func(context.Context, metav1.ListOptions) (watch.Interface, error) {
+		return watch.NewProxyWatcher(w.podEvents), nil
+	}
+	return cache.NewSharedIndexInformer(listfirst.Source(list, follow), &v1.Pod{}, 0, cache.Indexers{})
 }
-
-type listFirst struct{}
-
-func (listFirst) IsWatchListSemanticsUnSupported() bool { return true }
 
 func (w *Scheduler) keeping(factories frameworkruntime.Registry) frameworkruntime.Registry {
 	keeping := frameworkruntime.Registry{}
