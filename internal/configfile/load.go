@@ -66,14 +66,13 @@ func Encode(cfg *schedulerconfig.KubeSchedulerConfiguration) ([]byte, error) {
 	return runtime.Encode(scheme.Codecs.EncoderForVersion(yamlSerializer(), configv1.SchemeGroupVersion), cfg)
 }
 
-// yamlSerializer is strict, and reads JSON too. Upstream's decoder takes all that
-// starts with a brace for JSON, and so refuses YAML in flow style.
+// yamlSerializer is strict, and reads JSON too.
 func yamlSerializer() runtime.Serializer {
 	info, _ := runtime.SerializerInfoForMediaType(scheme.Codecs.SupportedMediaTypes(), runtime.ContentTypeYAML)
 	return info.StrictSerializer
 }
 
-// decode also returns the file if the only errors are unknown or repeated fields.
+// decode also returns the file if the only errors are unknown fields.
 func decode(data []byte) (*configv1.KubeSchedulerConfiguration, error) {
 	document, err := onlyDocument(data)
 	if err != nil {

@@ -121,7 +121,7 @@ func TestErrorsNameTheirPlace(t *testing.T) {
 		"a list":           {"- a\n", []string{"not a KubeSchedulerConfiguration"}},
 		"its ConfigMap":    {"apiVersion: v1\nkind: ConfigMap\n", []string{`kind: Unsupported value: "ConfigMap"`}},
 		"an older version": {strings.Replace(v1beta3Header, "beta3", "beta2", 1), []string{"apiVersion: Unsupported value", "v1beta3"}},
-		"a repeated key":   {v1Header + "parallelism: 1\nparallelism: 2\n", []string{`"parallelism" already set`}},
+		"a repeated key":   {v1Header + "parallelism: 1\nparallelism: 2\n", []string{`line 4: mapping key "parallelism" already defined at line 3`}},
 		"a wrong type":     {strategy("resources: [{name: cpu, weight: heavy}]"), []string{"profiles[0].pluginConfig[0]", "scoringStrategy.resources.weight"}},
 		"all at once": {
 			strategy("typo: 1, type: Best") + "  plugins: {filter: {enabled: [{name: A}]}, score: {enabled: [{name: ImageLocality}, {name: B}]}}\nparallelism: -1\nprofile: x\n",

@@ -1,17 +1,12 @@
 package configfile
 
 import (
-	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
-	"sigs.k8s.io/yaml"
+	"github.com/ebb-scheduler/ebb/internal/document"
 )
 
 // maxFileSize is what a ConfigMap can hold.
@@ -34,24 +29,9 @@ func Read(path string) ([]byte, error) {
 // onlyDocument returns the one document that is not empty. Upstream would take
 // the first, and silently drop any other.
 func onlyDocument(data []byte) ([]byte, error) {
-	text := transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(transform.Nop))
-	reader := utilyaml.NewYAMLReader(bufio.NewReader(text))
-	var documents [][]byte
-	for {
-		document, err := reader.Read()
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err != nil {
-			return nil, err
-		}
-		content, err := yaml.YAMLToJSON(document)
-		if err != nil {
-			return nil, err
-		}
-		if string(content) != "null" {
-			documents = append(documents, document)
-		}
+	documents, err := document.Split(data)
+	if err != nil {
+		return nil, err
 	}
 	if len(documents) != 1 {
 		return nil, fmt.Errorf("the file holds %d YAML documents; it must hold exactly one %s", len(documents), kind)

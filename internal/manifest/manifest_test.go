@@ -96,7 +96,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		second(podYAML + podYAML):                          `line 26: mapping key "apiVersion" already defined at line 15`,
 		second("{apiVersion: v1, kind: List, item: []}"):   `document 2 (List): unknown field "item"`,
 		second("{apiVersion: v1, kind: List, items: [~]}"): "document 2, item 1: not a Kubernetes object",
-		podJSON[:len(podJSON)-1]:                           "document 1: yaml: line 1: did not find expected ',' or '}'",
+		podJSON[:len(podJSON)-1]:                           "document 1: unexpected EOF",
 		podJSON[:len(podJSON)-1] + `, "spec": {}}`:         `document 1 (Pod a): duplicate field "spec"`,
 		podJSON + "\n" + podJSON[:40]:                      "document 2: unexpected EOF",
 		"a: caf\xe9 au lait":                               "document 1: yaml: invalid trailing UTF-8 octet",

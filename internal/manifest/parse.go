@@ -1,91 +1,29 @@
 package manifest
 
 import (
-	"bufio"
-	"bytes"
 	"encoding/json"
 	"errors"
-	"io"
 	"strings"
 
-	yamlv3 "go.yaml.in/yaml/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
-	"sigs.k8s.io/yaml"
+
+	"github.com/ebb-scheduler/ebb/internal/document"
 )
 
-func parse(file string, text []byte) ([]Object, error) {
-	documents, err := split(text)
+func parse(file string, data []byte) ([]Object, error) {
+	documents, err := document.Split(data)
 	if err != nil {
 		return nil, Object{Origin: Origin{File: file, Document: len(documents) + 1}}.Wrap(err)
 	}
 	var objects []Object
-	for i, document := range documents {
-		objects, err = appendObjects(objects, Object{Origin: Origin{File: file, Document: i + 1}, JSON: document})
+	for i, content := range documents {
+		objects, err = appendObjects(objects, Object{Origin: Origin{File: file, Document: i + 1}, JSON: content})
 		if err != nil {
 			return nil, err
 		}
 	}
 	return objects, nil
-}
-
-// split returns the documents that are not empty, as JSON. With an error it
-// returns those before the faulty one.
-func split(text []byte) ([]json.RawMessage, error) {
-	if !utilyaml.IsJSONBuffer(text) {
-		return yamlDocuments(text)
-	}
-	// JSON objects may follow one another, as jq prints them.
-	var documents []json.RawMessage
-	for decoder := json.NewDecoder(bytes.NewReader(text)); ; {
-		rest := text[decoder.InputOffset():]
-		var document json.RawMessage
-		switch err := decoder.Decode(&document); {
-		case err == nil:
-			documents = append(documents, document)
-		case errors.Is(err, io.EOF):
-			return documents, nil
-		case len(documents) > 1 || len(documents) == 1 && utilyaml.IsJSONBuffer(rest):
-			return documents, err // The YAML parser would drop all but the first.
-		default:
-			return yamlDocuments(text)
-		}
-	}
-}
-
-func yamlDocuments(text []byte) ([]json.RawMessage, error) {
-	var documents []json.RawMessage
-	reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
-	for linesBefore := 0; ; {
-		source, err := reader.Read()
-		if errors.Is(err, io.EOF) {
-			return documents, nil
-		}
-		if err != nil {
-			return documents, err
-		}
-		document, err := yaml.YAMLToJSONStrict(source)
-		if err != nil {
-			// Padded, so that the error counts lines from the top of the file.
-			if document, err = withMergedKeys(append(bytes.Repeat([]byte("\n"), linesBefore), source...)); err != nil {
-				return documents, err
-			}
-		}
-		if string(document) != "null" {
-			documents = append(documents, document)
-		}
-		linesBefore += bytes.Count(source, []byte("\n")) + 1 // The reader drops the separator.
-	}
-}
-
-// withMergedKeys converts a document that may override keys merged in with
-// "<<". Kubernetes' parser takes those for duplicates; its successor does not.
-func withMergedKeys(source []byte) ([]byte, error) {
-	document, err := yaml.YAMLToJSON(source)
-	if err != nil {
-		return nil, err
-	}
-	return document, yamlv3.Unmarshal(source, new(any))
 }
 
 // appendObjects adds the object, or the items of a List. The object comes with

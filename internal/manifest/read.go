@@ -11,8 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
@@ -52,11 +50,7 @@ func (r Reader) Read(paths ...string) ([]Object, error) {
 			if room -= int64(len(data)); room < 0 {
 				return nil, fmt.Errorf("%s: the input is larger than the limit of %sB", file, resource.NewQuantity(r.MaxBytes, resource.BinarySI))
 			}
-			text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", file, err)
-			}
-			found, err := parse(file, text)
+			found, err := parse(file, data)
 			if err != nil {
 				return nil, err
 			}
