@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	mainContainerAnnotation = "kubernetes.io/main-container-name"
+	// MainContainerAnnotation names the container that dynamic policies align.
+	MainContainerAnnotation = "kubernetes.io/main-container-name"
 
 	milliPerCPU = 1000
 	// maxRequest is more than all the zones of a node can have together, and
@@ -105,7 +106,7 @@ func (r *Rules) NewPod(pod *v1.Pod) *Pod {
 			temporary: containerType == podutil.InitContainers && !podutil.IsRestartableInitContainer(spec),
 			requests:  newRequests(spec.Resources.Requests),
 		}
-		if containerType == podutil.Containers && spec.Name == pod.Annotations[mainContainerAnnotation] {
+		if containerType == podutil.Containers && spec.Name == pod.Annotations[MainContainerAnnotation] {
 			p.main = len(p.containers)
 		}
 		if r.Native {

@@ -14,6 +14,10 @@ const (
 	Fit      = "QoSAwareNodeResourcesFit"
 	Balanced = "QoSAwareNodeResourcesBalancedAllocation"
 
+	Topology   = "NodeResourceTopology"
+	Overcommit = "NodeOvercommitment"
+	Launcher   = "PodLauncher"
+
 	Preemption   = "QoSAwarePreemption"
 	Coscheduling = "Coscheduling"
 )
