@@ -1,13 +1,14 @@
 package chart
 
 import (
+	"context"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	v1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/kubernetes/third_party/forked/golang/expansion"
@@ -21,10 +22,8 @@ type Component struct {
 	Pod v1.PodTemplateSpec
 	// Files holds the text of each mounted ConfigMap entry, by its path in the container.
 	Files map[string]string
-	// Kubeconfig is a file with a token of the pod's ServiceAccount.
-	Kubeconfig string
-
-	e *testenv.Env
+	// Kubeconfig is a file with Token, which is of the pod's ServiceAccount.
+	Kubeconfig, Token string
 }
 
 // Component returns a component of the release, such as "scheduler".
@@ -36,15 +35,24 @@ func (r *Release) Component(name string) *Component {
 // FindComponent is Release.Component, however the manifests were installed.
 func FindComponent(e *testenv.Env, name string) *Component {
 	e.T.Helper()
-	c := &Component{e: e, Files: map[string]string{}}
-	apps, core := e.Client.AppsV1(), e.Client.CoreV1()
-	if deployment, err := apps.Deployments(Namespace).Get(e.Ctx, Name+"-"+name, metav1.GetOptions{}); apierrors.IsNotFound(err) {
-		daemonSet, err := apps.DaemonSets(Namespace).Get(e.Ctx, Name+"-"+name, metav1.GetOptions{})
-		e.Must(err)
+	c, err := ReadComponent(e.Ctx, e.Cluster, name)
+	e.Must(err)
+	return c
+}
+
+// tokenSeconds outlasts the longest soak.
+const tokenSeconds = 30 * 24 * 60 * 60
+
+// ReadComponent is FindComponent outside a test.
+func ReadComponent(ctx context.Context, from *cluster.Cluster, name string) (*Component, error) {
+	c := &Component{Files: map[string]string{}}
+	apps, core := from.Client.AppsV1(), from.Client.CoreV1()
+	if deployment, err := apps.Deployments(Namespace).Get(ctx, Name+"-"+name, metav1.GetOptions{}); err == nil {
+		c.Pod = deployment.Spec.Template
+	} else if daemonSet, err := apps.DaemonSets(Namespace).Get(ctx, Name+"-"+name, metav1.GetOptions{}); err == nil {
 		c.Pod = daemonSet.Spec.Template
 	} else {
-		e.Must(err)
-		c.Pod = deployment.Spec.Template
+		return nil, fmt.Errorf("find the Deployment or DaemonSet of the %s: %w", name, err)
 	}
 
 	for _, mount := range c.Pod.Spec.Containers[0].VolumeMounts {
@@ -52,19 +60,23 @@ func FindComponent(e *testenv.Env, name string) *Component {
 		if volume.ConfigMap == nil {
 			continue
 		}
-		configMap, err := core.ConfigMaps(Namespace).Get(e.Ctx, volume.ConfigMap.Name, metav1.GetOptions{})
-		e.Must(err)
+		configMap, err := core.ConfigMaps(Namespace).Get(ctx, volume.ConfigMap.Name, metav1.GetOptions{})
+		if err != nil {
+			return nil, err
+		}
 		for key, text := range configMap.Data {
 			c.Files[path.Join(mount.MountPath, key)] = text
 		}
 	}
 
-	account := c.Pod.Spec.ServiceAccountName
-	token, err := core.ServiceAccounts(Namespace).CreateToken(e.Ctx, account, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
-	e.Must(err)
-	c.Kubeconfig, err = e.WriteKubeconfig(account, &clientcmdapi.AuthInfo{Token: token.Status.Token})
-	e.Must(err)
-	return c
+	account, request := c.Pod.Spec.ServiceAccountName, &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(tokenSeconds))}}
+	token, err := core.ServiceAccounts(Namespace).CreateToken(ctx, account, request, metav1.CreateOptions{})
+	if err != nil {
+		return nil, err
+	}
+	c.Token = token.Status.Token
+	c.Kubeconfig, err = from.WriteKubeconfig(account, &clientcmdapi.AuthInfo{Token: c.Token})
+	return c, err
 }
 
 // Args returns the container's arguments, with $(NAME) expanded from env as the kubelet does.
@@ -76,20 +88,16 @@ func (c *Component) Args(env map[string]string) []string {
 	return args
 }
 
-// SchedulerOptions returns the options that run a scheduler as this pod.
+// SchedulerOptions returns the options that run a scheduler as this pod. A config that is not mounted stops its start.
 func (c *Component) SchedulerOptions() cluster.SchedulerOptions {
-	c.e.T.Helper()
 	// These two undo the harness's shortcuts.
 	opts := cluster.SchedulerOptions{Kubeconfig: c.Kubeconfig, Flags: []string{"--leader-elect=true", "--authentication-skip-lookup=false"}}
 	for _, arg := range c.Args(nil) {
-		if file, ok := strings.CutPrefix(arg, "--config="); ok {
+		if file, ok := strings.CutPrefix(arg, "--config="); ok && c.Files[file] != "" {
 			opts.Config = c.Files[file]
 		} else {
 			opts.Flags = append(opts.Flags, arg)
 		}
-	}
-	if opts.Config == "" {
-		c.e.T.Fatalf("the arguments %q name no mounted config", c.Args(nil))
 	}
 	return opts
 }

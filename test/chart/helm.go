@@ -47,6 +47,12 @@ func InstallFrom(e *testenv.Env, chart, values string, flags ...string) *Release
 	return r
 }
 
+// InstallInto is Install outside a test, for as long as the cluster lasts.
+func InstallInto(c *cluster.Cluster, values string) error {
+	_, err := helm(c.Kubeconfig, values, "install", Name, Path, "--create-namespace", "--values=-")
+	return err
+}
+
 // Upgrade replaces the release's values.
 func (r *Release) Upgrade(values string, flags ...string) {
 	r.e.T.Helper()

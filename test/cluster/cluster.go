@@ -5,6 +5,7 @@ package cluster
 import (
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"net"
 	"os"
@@ -175,9 +176,19 @@ func (c *Cluster) writeCredentials() error {
 
 // WriteKubeconfig writes a kubeconfig for this user and returns its path.
 func (c *Cluster) WriteKubeconfig(name string, user *clientcmdapi.AuthInfo) (string, error) {
+	return c.WriteKubeconfigVia(c.Config.Host, name, user)
+}
+
+// Certificate is the API server's, for a proxy on loopback to use as well.
+func (c *Cluster) Certificate() (tls.Certificate, error) {
+	return tls.LoadX509KeyPair(filepath.Join(c.Dir, "serving.crt"), filepath.Join(c.Dir, "serving.key"))
+}
+
+// WriteKubeconfigVia is WriteKubeconfig for the URL of such a proxy.
+func (c *Cluster) WriteKubeconfigVia(server, name string, user *clientcmdapi.AuthInfo) (string, error) {
 	path := filepath.Join(c.Dir, name+".kubeconfig")
 	return path, clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{"ebb": {Server: c.Config.Host, CertificateAuthorityData: c.Config.CAData}},
+		Clusters:       map[string]*clientcmdapi.Cluster{"ebb": {Server: server, CertificateAuthorityData: c.Config.CAData}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: user},
 		Contexts:       map[string]*clientcmdapi.Context{"ebb": {Cluster: "ebb", AuthInfo: name}},
 		CurrentContext: "ebb",

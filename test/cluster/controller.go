@@ -10,12 +10,29 @@ import (
 // A Controller is an ebb-controller process.
 type Controller struct {
 	*Process
-	metricsURL string
+	metricsURL, readyURL string
 }
 
-// StartController runs bin/ebb-controller and waits until it is ready. The flags
-// come last, and so win. Leader election is off unless they turn it on.
+// StartController is LaunchController, and waits until it is ready.
 func (c *Cluster) StartController(ctx context.Context, flags ...string) (*Controller, error) {
+	controller, err := c.LaunchController(ctx, flags...)
+	if err != nil {
+		return nil, err
+	}
+	err = controller.WaitUntil(ctx, func(ctx context.Context) error {
+		_, err := get(ctx, http.DefaultClient, controller.readyURL, "")
+		return err
+	})
+	if err != nil {
+		controller.Kill()
+		return nil, err
+	}
+	return controller, nil
+}
+
+// LaunchController runs bin/ebb-controller and returns at once. The flags come
+// last, and so win. Leader election is off unless they turn it on.
+func (c *Cluster) LaunchController(ctx context.Context, flags ...string) (*Controller, error) {
 	program, programErr := Program(ctx, "bin/ebb-controller")
 	metricsPort, metricsErr := FreePort()
 	probePort, probeErr := FreePort()
@@ -28,15 +45,7 @@ func (c *Cluster) StartController(ctx context.Context, flags ...string) (*Contro
 	if err != nil {
 		return nil, err
 	}
-	err = process.WaitUntil(ctx, func(ctx context.Context) error {
-		_, err := get(ctx, http.DefaultClient, "http://"+probes+"/readyz", "")
-		return err
-	})
-	if err != nil {
-		process.Kill()
-		return nil, err
-	}
-	return &Controller{Process: process, metricsURL: "http://" + metrics + "/metrics"}, nil
+	return &Controller{Process: process, metricsURL: "http://" + metrics + "/metrics", readyURL: "http://" + probes + "/readyz"}, nil
 }
 
 // Metrics returns the controller's metrics as text.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"github.com/rogpeppe/go-internal/lockedfile"
@@ -27,6 +28,13 @@ func Root() (string, error) {
 }
 
 var built sync.Map // make target → path
+
+// UsePrograms has Program take these targets from a copy of bin, as they are.
+func UsePrograms(dir string, targets ...string) {
+	for _, target := range targets {
+		built.Store(target, filepath.Join(dir, strings.TrimPrefix(target, "bin/")))
+	}
+}
 
 // Program brings a make target such as bin/kube-scheduler up to date, once in
 // this process, and returns its path. So a plain `go test` never runs a stale program.

@@ -1,0 +1,192 @@
+package soak
+
+import (
+	"net/http"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ebb-scheduler/ebb/test/simnode"
+	"github.com/ebb-scheduler/ebb/test/soak/check"
+	"github.com/ebb-scheduler/ebb/test/soak/proxy"
+)
+
+// A fault is over when inflict returns.
+type fault struct {
+	name    string
+	inflict func(dice)
+}
+
+// A track is faults that come one at a time, in shuffled rounds. Tracks run side by side.
+type track struct {
+	name   string
+	faults []fault
+	// pause is the longest between two, in seconds, after the first round.
+	pause int
+	// restarts is true if the faults end processes, and so would hide a leak.
+	restarts bool
+}
+
+func (r *Rig) tracks() []track {
+	return []track{
+		{name: "processes", pause: 30, restarts: true, faults: []fault{
+			{"kill -9 of the scheduler", r.killScheduler},
+			{"kill -9 of the controller", func(dice) { r.leaderOf(check.Controller).instance().Kill() }},
+			// One agent is spared, so that some process lives through the whole run.
+			{"kill -9 of an agent", func(d dice) { oneOf(d, r.replicasOf(check.Agent)[1:]...).instance().Kill() }},
+			{"restart of the API server", r.restartAPIServer},
+		}},
+		{name: "network", pause: 25, faults: []fault{
+			{"delays", r.trouble(proxy.Trouble{Share: 0.5, Delay: 2 * time.Second})},
+			{"status 429", r.trouble(proxy.Trouble{Share: 0.3, Refusal: http.StatusTooManyRequests})},
+			{"status 500", r.trouble(proxy.Trouble{Share: 0.3, Refusal: http.StatusInternalServerError})},
+			{"status 500 after a write", r.trouble(proxy.Trouble{Share: 0.4, LoseAnswers: true})},
+			{"cut watches", func(dice) { r.untilHit(func() { r.proxy.CutWatches(0.5) }) }},
+		}},
+		{name: "objects", pause: 25, faults: []fault{
+			{"CustomNodeResource CRD removed", r.withoutCRD(reports)},
+			{"PodGroup CRD removed", r.withoutCRD(podGroups)},
+			{"ServiceProfileDescriptor CRD removed", func(d dice) { r.withoutCRD(profiles)(d); r.restoreProfile() }},
+			{"garbage in annotations", r.garbleAnnotations},
+			{"garbage in custom resources", r.garbleCustomResources},
+		}},
+		{name: "nodes", pause: 10, faults: []fault{
+			{"node removed", r.removeNode},
+			{"drain", r.drain},
+			{"memory pressure", r.surge(func(m simnode.Machine) simnode.Use {
+				return simnode.Use{MilliCPU: 300, MemoryBytes: m.MemoryBytes * 95 / 100}
+			})},
+			{"busy node", r.surge(func(m simnode.Machine) simnode.Use {
+				return simnode.Use{MilliCPU: int64(m.CPUs) * 350, MemoryBytes: m.MemoryBytes * 45 / 100}
+			})},
+		}},
+	}
+}
+
+// leaderOf returns any replica if none says that it leads.
+func (r *Rig) leaderOf(program check.Program) *replica {
+	replicas := r.replicasOf(program)
+	return replicas[max(0, slices.IndexFunc(replicas, func(p *replica) bool {
+		footprint, _ := p.footprint(r.ctx) // One that does not answer does not lead.
+		return footprint.Leader
+	}))]
+}
+
+// killScheduler strikes just after a binding or eviction, when others may be due.
+func (r *Rig) killScheduler(dice) {
+	leader := r.leaderOf(check.Scheduler)
+	select {
+	case <-r.acted:
+	case <-time.After(5 * time.Second):
+	}
+	leader.instance().Kill()
+}
+
+func (r *Rig) restartAPIServer(dice) {
+	r.KillAPIServer()
+	r.proxy.SetDown(true)
+	defer r.proxy.SetDown(false)
+	r.insist("restart the API server", func() error { return r.StartAPIServer(r.ctx) })
+}
+
+func (r *Rig) trouble(trouble proxy.Trouble) func(dice) {
+	return func(d dice) {
+		lasts := d.seconds(3, 8)
+		r.proxy.SetTrouble(trouble)
+		defer r.proxy.SetTrouble(proxy.Trouble{})
+		r.untilHit(func() { r.sleep(lasts) })
+	}
+}
+
+// untilHit repeats a fault of the proxy until it has met a request.
+func (r *Rig) untilHit(inflict func()) {
+	for before := r.proxy.Hits(); r.ctx.Err() == nil; r.sleep(time.Second) {
+		if inflict(); r.proxy.Hits() > before {
+			return
+		}
+	}
+}
+
+func (r *Rig) withoutCRD(resource schema.GroupVersionResource) func(dice) {
+	return func(d dice) {
+		crds, name := r.Dynamic.Resource(apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")), resource.GroupResource().String()
+		r.insist("delete a CRD", func() error {
+			err := crds.Delete(r.ctx, name, metav1.DeleteOptions{})
+			if err == nil {
+				return errNotYet
+			}
+			return unless(apierrors.IsNotFound, err)
+		})
+		r.sleep(d.seconds(1, 7))
+		r.insist("restore a CRD", func() error { return r.InstallCRDOf(r.ctx, resource) })
+	}
+}
+
+func (r *Rig) restoreProfile() {
+	r.insist("restore a ServiceProfileDescriptor", func() error { return r.Apply(r.ctx, webProfile) })
+}
+
+// removeNode deletes a Node and the report that it owns. Its pods are lost, or run on until it registers again.
+func (r *Rig) removeNode(d dice) {
+	k := oneOf(d, r.kubelets...)
+	r.insist("delete a Node", func() error {
+		return unless(apierrors.IsNotFound, r.Client.CoreV1().Nodes().Delete(r.ctx, k.Node.Name, metav1.DeleteOptions{}))
+	})
+	r.insist("delete a CustomNodeResource", func() error {
+		return unless(apierrors.IsNotFound, r.Dynamic.Resource(reports).Delete(r.ctx, k.Node.Name, metav1.DeleteOptions{}))
+	})
+	if oneOf(d, true, false) {
+		k.LosePods()
+	}
+	r.sleep(d.seconds(2, 6))
+	r.register(k.Node)
+}
+
+// drain evicts what it can in a few rounds, and then uncordons the node.
+func (r *Rig) drain(d dice) {
+	node := oneOf(d, r.kubelets...).Node.Name
+	cordon := func(patch string) {
+		r.insist("patch a Node", func() error {
+			_, err := r.Client.CoreV1().Nodes().Patch(r.ctx, node, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+			return err
+		})
+	}
+	cordon(`{"spec":{"unschedulable":true}}`)
+	defer cordon(`{"spec":{"unschedulable":false}}`)
+	for range d.between(3, 6) {
+		for _, pod := range r.listPods(metav1.ListOptions{FieldSelector: "status.phase=Running,spec.nodeName=" + node}) {
+			eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: pod.Name}}
+			// A budget refuses some.
+			_ = r.Client.CoreV1().RESTClient().Post().Namespace(namespace).Resource("pods").Name(pod.Name).SubResource("eviction").Body(eviction).MaxRetries(0).Do(r.ctx).Error()
+		}
+		r.sleep(time.Second)
+	}
+}
+
+func (r *Rig) listPods(options metav1.ListOptions) (pods []v1.Pod) {
+	r.insist("list pods", func() error {
+		list, err := r.pods.List(r.ctx, options)
+		if err == nil {
+			pods = list.Items
+		}
+		return err
+	})
+	return pods
+}
+
+// surge has a node's system use more for a while.
+func (r *Rig) surge(use func(simnode.Machine) simnode.Use) func(dice) {
+	return func(d dice) {
+		host := oneOf(d, r.kubelets...).Host
+		host.SetSystem(use(host.Machine))
+		r.sleep(d.seconds(5, 9))
+		host.SetSystem(idleSystem)
+	}
+}

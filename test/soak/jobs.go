@@ -1,0 +1,169 @@
+package soak
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"sync"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/wait"
+	corelisters "k8s.io/client-go/listers/core/v1"
+
+	"github.com/ebb-scheduler/ebb/test/objects"
+	"github.com/ebb-scheduler/ebb/test/soak/kubelet"
+)
+
+// gangWait is every PodGroup's scheduleTimeoutSeconds.
+const gangWait = 5 * time.Second
+
+// An order is a Job, and for a gang its PodGroup.
+type order struct {
+	name string
+	pods int
+	pod  *objects.PodBuilder
+	// minMember is 0 unless it is a gang.
+	minMember int
+	// lifetime ends with the Job's deletion, whether or not it has run.
+	lifetime time.Duration
+}
+
+// drawOrder makes the cluster about full on average, and often overfull.
+func drawOrder(d dice, serial int) order {
+	class := oneOf(d, low, normal, normal, urgent)
+	o := order{pods: d.between(1, 4), lifetime: d.seconds(15, 30)}
+	runsFor := d.seconds(3, 10)
+	switch o.name = oneOf(d, "online", "urgent", "shielded", "pinned", "reclaimed", "reclaimed", "gang", "gang", "reclaimed-gang"); o.name {
+	case "online":
+		o.pod = onlinePod(class, d.between(1, 4))
+	case "urgent":
+		o.pod, o.pods = onlinePod(urgent, d.between(4, 8)), d.between(3, 6)
+	case "shielded":
+		o.pod = onlinePod(lowest, d.between(1, 3)).Annotation(windowAnnotation, fmt.Sprint(d.between(10, 25)))
+		runsFor = o.lifetime
+	case "pinned":
+		o.pod = pinnedPod(class, d.between(4, 5))
+	case "reclaimed":
+		o.pod, o.pods = reclaimedPod(class, d.between(1, 3), d.between(2, 10)), d.between(2, 6)
+	case "gang", "reclaimed-gang":
+		o.minMember, o.lifetime = d.between(2, 5), d.seconds(20, 40)
+		o.pods, runsFor = o.minMember+oneOf(d, 0, 0, 1), d.seconds(8, 30)
+		if o.pod = onlinePod(class, d.between(2, 5)); o.name == "reclaimed-gang" {
+			o.pod = reclaimedPod(class, d.between(1, 2), d.between(3, 8))
+		}
+	}
+	o.name = fmt.Sprint(o.name, "-", serial)
+	if o.pod.Annotation(kubelet.RunsFor, runsFor.String()); o.minMember > 0 {
+		o.pod.In(o.name)
+	}
+	return o
+}
+
+// jobs keeps the orders that exist, and does for them what a garbage collector would.
+type jobs struct {
+	*Rig
+	lister corelisters.PodLister
+
+	mu     sync.Mutex
+	orders map[string]order
+	ends   map[string]time.Time
+}
+
+func newJobs(r *Rig, lister corelisters.PodLister) *jobs {
+	return &jobs{Rig: r, lister: lister, orders: map[string]order{}, ends: map[string]time.Time{}}
+}
+
+// arrive submits orders, and ends those whose time is up, for as long as goOn says.
+func (j *jobs) arrive(goOn func() bool) {
+	d := j.dice("jobs")
+	for serial := 0; goOn(); serial++ {
+		j.submit(drawOrder(d, serial))
+		j.sleep(d.seconds(0, 3))
+		j.endBefore(time.Now())
+	}
+}
+
+func (j *jobs) submit(o order) {
+	j.mu.Lock()
+	j.orders[o.name], j.ends[o.name] = o, time.Now().Add(o.lifetime)
+	j.mu.Unlock()
+	template := templateOf(o.pod)
+	template.Spec.RestartPolicy = v1.RestartPolicyNever
+	j.insist("create a Job", func() error {
+		_, err := j.Client.BatchV1().Jobs(namespace).Create(j.ctx, &batchv1.Job{
+			ObjectMeta: metav1.ObjectMeta{Name: o.name},
+			Spec:       batchv1.JobSpec{Parallelism: new(int32(o.pods)), Completions: new(int32(o.pods)), BackoffLimit: new(int32(math.MaxInt32)), Template: template},
+		}, metav1.CreateOptions{})
+		return unless(apierrors.IsAlreadyExists, err)
+	})
+}
+
+func (j *jobs) endBefore(t time.Time) {
+	j.mu.Lock()
+	ends := maps.Clone(j.ends)
+	j.mu.Unlock()
+	for name, end := range ends {
+		if end.After(t) {
+			continue
+		}
+		j.insist("delete a Job", func() error {
+			options := metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}
+			return unless(apierrors.IsNotFound, j.Client.BatchV1().Jobs(namespace).Delete(j.ctx, name, options))
+		})
+		j.mu.Lock()
+		delete(j.orders, name)
+		delete(j.ends, name)
+		j.mu.Unlock()
+	}
+}
+
+// tend makes the PodGroups that are missing, and deletes what no order owns. A call that fails is made again next time.
+func (j *jobs) tend() {
+	wait.UntilWithContext(j.ctx, func(ctx context.Context) {
+		pods, _ := j.lister.List(labels.Everything()) // A store in memory does not fail.
+		groups, err := j.Dynamic.Resource(podGroups).Namespace(namespace).List(ctx, metav1.ListOptions{})
+		j.mu.Lock()
+		orders := maps.Clone(j.orders)
+		j.mu.Unlock()
+
+		for _, pod := range pods {
+			owner, ofJob := pod.Labels[batchv1.JobNameLabel]
+			if _, ordered := orders[owner]; pod.DeletionTimestamp == nil && (ofJob && !ordered || !ofJob && pod.Status.Phase == v1.PodFailed) {
+				_ = j.pods.Delete(ctx, pod.Name, metav1.DeleteOptions{})
+			}
+		}
+		if err != nil {
+			return
+		}
+		for _, group := range groups.Items {
+			if _, ordered := orders[group.GetName()]; !ordered {
+				_ = j.Dynamic.Resource(podGroups).Namespace(namespace).Delete(ctx, group.GetName(), metav1.DeleteOptions{})
+			}
+			delete(orders, group.GetName())
+		}
+		for _, o := range orders {
+			if o.minMember > 0 {
+				group := objects.PodGroup(o.name, o.minMember)
+				group.Spec.ScheduleTimeoutSeconds = new(int32(gangWait / time.Second))
+				_ = j.CreatePodGroup(ctx, group)
+			}
+		}
+	}, time.Second)
+}
+
+func (j *jobs) gangs() (names []string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for name, o := range j.orders {
+		if o.minMember > 0 {
+			names = append(names, name)
+		}
+	}
+	return names
+}

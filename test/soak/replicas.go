@@ -1,0 +1,168 @@
+package soak
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/ebb-scheduler/ebb/test/chart"
+	"github.com/ebb-scheduler/ebb/test/cluster"
+	"github.com/ebb-scheduler/ebb/test/soak/check"
+)
+
+const restartPause = time.Second
+
+// A replica is a program that is started again whenever it ends, as in a pod.
+type replica struct {
+	check.Replica
+	config *rest.Config
+	launch func() (*instance, error)
+
+	mu      sync.Mutex
+	current *instance
+	// exits counts the ends that no fault ordered, as after a lost lease.
+	exits int
+}
+
+// An instance is one process of a replica.
+type instance struct {
+	*cluster.Process
+	metrics func(context.Context) (string, error)
+	started time.Time
+}
+
+func (r *Rig) startReplicas() error {
+	scheduler, schedulerErr := chart.ReadComponent(r.ctx, r.Cluster, string(check.Scheduler))
+	controller, controllerErr := chart.ReadComponent(r.ctx, r.Cluster, string(check.Controller))
+	agent, agentErr := chart.ReadComponent(r.ctx, r.Cluster, string(check.Agent))
+	errs := []error{schedulerErr, controllerErr, agentErr}
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+	for _, name := range []string{"a", "b"} {
+		errs = append(errs,
+			r.addReplica(check.Scheduler, name, scheduler, func(kubeconfig string) (*instance, error) { return r.launchScheduler(scheduler, kubeconfig) }),
+			r.addReplica(check.Controller, name, controller, func(kubeconfig string) (*instance, error) { return r.launchController(controller, kubeconfig) }))
+	}
+	for _, k := range r.kubelets {
+		flags := slices.Concat(agent.Args(map[string]string{"NODE_NAME": k.Node.Name}), k.Host.AgentFlags())
+		errs = append(errs, r.addReplica(check.Agent, k.Node.Name, agent, func(kubeconfig string) (*instance, error) {
+			a, err := r.LaunchAgent(r.ctx, append(flags, "--kubeconfig="+kubeconfig)...)
+			if err != nil {
+				return nil, err
+			}
+			return &instance{Process: a.Process, metrics: a.Metrics}, nil
+		}))
+	}
+	return errors.Join(errs...)
+}
+
+func (r *Rig) launchScheduler(component *chart.Component, kubeconfig string) (*instance, error) {
+	opts := component.SchedulerOptions()
+	opts.Kubeconfig = kubeconfig
+	s, err := r.LaunchScheduler(r.ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	return &instance{Process: s.Process, metrics: func(ctx context.Context) (string, error) {
+		if _, err := s.Get(ctx, "/debug/pprof/heap?gc=1"); err != nil {
+			return "", err
+		}
+		return s.Get(ctx, "/metrics")
+	}}, nil
+}
+
+func (r *Rig) launchController(component *chart.Component, kubeconfig string) (*instance, error) {
+	c, err := r.LaunchController(r.ctx, append(component.Args(nil), "--leader-elect=true", "--kubeconfig="+kubeconfig)...)
+	if err != nil {
+		return nil, err
+	}
+	return &instance{Process: c.Process, metrics: c.Metrics}, nil
+}
+
+// addReplica runs a program as the component's ServiceAccount, through the proxy.
+func (r *Rig) addReplica(program check.Program, name string, component *chart.Component, launch func(kubeconfig string) (*instance, error)) error {
+	p := &replica{Replica: check.Replica{Program: program, Name: name}, config: rest.CopyConfig(r.Config)}
+	p.config.Host, p.config.BearerToken = r.proxy.Listen(p.Replica), component.Token
+	kubeconfig, err := r.WriteKubeconfigVia(p.config.Host, p.String(), &clientcmdapi.AuthInfo{Token: component.Token})
+	if err != nil {
+		return err
+	}
+	p.launch = func() (*instance, error) { return launch(kubeconfig) }
+	if err := r.restart(p); err != nil {
+		return err
+	}
+	r.replicas = append(r.replicas, p)
+	r.background.Go(func() { r.supervise(p) })
+	return nil
+}
+
+func (r *Rig) restart(p *replica) error {
+	next, err := p.launch()
+	if err != nil {
+		return fmt.Errorf("start %s: %w", p, err)
+	}
+	next.started = time.Now()
+	r.logger.Info("Started", "replica", p.Replica, "pid", next.PID())
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.current = next
+	return nil
+}
+
+func (p *replica) instance() *instance {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.current
+}
+
+func (r *Rig) supervise(p *replica) {
+	for {
+		running := p.instance()
+		select {
+		case <-r.ctx.Done():
+			running.Kill()
+			return
+		case <-running.Exited():
+		}
+		r.logger.Info("Ended", "replica", p.Replica, "code", running.ExitCode())
+		r.Checker.Add(check.Panics(p.Replica, running.Log())...)
+		if running.ExitCode() >= 0 { // A signal makes it -1.
+			p.mu.Lock()
+			p.exits++
+			p.mu.Unlock()
+		}
+		if r.sleep(restartPause); r.ctx.Err() != nil {
+			return
+		}
+		if err := r.restart(p); err != nil {
+			r.stop(err)
+		}
+	}
+}
+
+func (r *Rig) replicasOf(program check.Program) []*replica {
+	return slices.DeleteFunc(slices.Clone(r.replicas), func(p *replica) bool { return p.Program != program })
+}
+
+func (p *replica) footprint(ctx context.Context) (check.Footprint, error) {
+	ctx, cancel := context.WithTimeout(ctx, check.Lag)
+	defer cancel()
+	metrics, err := p.instance().metrics(ctx)
+	if err != nil {
+		return check.Footprint{}, err
+	}
+	return check.ReadFootprint(metrics)
+}
+
+// ClientOf returns a client that the checker takes for one of a program's replicas.
+func (r *Rig) ClientOf(program check.Program) (kubernetes.Interface, error) {
+	return kubernetes.NewForConfig(r.replicasOf(program)[0].config)
+}

@@ -1,0 +1,193 @@
+package soak
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ebb-scheduler/ebb/test/soak/check"
+	"github.com/ebb-scheduler/ebb/test/soak/kubelet"
+)
+
+var errNotYet = errors.New("not yet")
+
+// Run inflicts faults for that long, and longer if each kind has not come up, or
+// nothing has been preempted or evicted yet. Then it lets the cluster settle,
+// full and without its jobs. An error means that the soak itself could not go on.
+func (r *Rig) Run(duration time.Duration) (*Report, error) {
+	report := &Report{Seed: r.seed, Faults: map[string]int{}}
+	began := time.Now()
+	r.Checker.Add(r.await(func() []check.Violation { return r.unsettled(began, true) })...)
+	r.Checker.Add(r.await(func() (found []check.Violation) {
+		report.Start, found = r.footprints()
+		return found
+	})...)
+
+	r.logger.Info("The faults begin")
+	began = time.Now()
+	r.storm(duration, report)
+	ended := time.Now()
+	report.Stormy = ended.Sub(began)
+	r.logger.Info("The faults have ended")
+
+	for _, k := range r.kubelets {
+		k.Freeze()
+	}
+	r.Checker.Add(r.await(func() []check.Violation { return r.unsettled(ended, false) })...)
+	report.Settling = time.Since(ended)
+	r.logger.Info("The jobs end")
+	r.jobs.endBefore(ended.Add(time.Hour))
+	r.Checker.Add(r.await(func() []check.Violation { return r.unsettled(ended, true) })...)
+	r.Checker.Add(r.await(func() (found []check.Violation) {
+		report.End, found = r.footprints()
+		for role, end := range report.End {
+			found = append(found, check.Leaks(role, report.Start[role].Footprint, end.Footprint)...)
+		}
+		return found
+	})...)
+
+	for _, p := range r.replicas {
+		r.Checker.Add(check.Panics(p.Replica, p.instance().Log())...)
+		p.mu.Lock()
+		report.Exits += p.exits
+		p.mu.Unlock()
+	}
+	report.Counts, report.Violations = r.Checker.Counts(), r.Checker.Violations()
+	return report, context.Cause(r.ctx)
+}
+
+// storm spares processes in its last third, so that a leak has time to show.
+func (r *Rig) storm(duration time.Duration, report *Report) {
+	began := time.Now()
+	exercised := func() bool {
+		counts := r.Checker.Counts()
+		return counts.Preemptions > 0 && counts.Evictions > 0 || time.Since(began) > duration+patience
+	}
+	var tracks, arrivals sync.WaitGroup
+	var counting sync.Mutex
+	for _, t := range r.tracks() {
+		over := func() bool { return time.Since(began) > duration && exercised() }
+		if t.restarts {
+			over = func() bool { return time.Since(began) > duration*2/3 }
+		}
+		tracks.Go(func() {
+			r.play(t, over, func(f fault) {
+				counting.Lock()
+				defer counting.Unlock()
+				report.Faults[f.name]++
+			})
+		})
+	}
+	var calm atomic.Bool
+	arrivals.Go(func() { r.jobs.arrive(func() bool { return !calm.Load() }) })
+	tracks.Wait()
+	calm.Store(true)
+	arrivals.Wait()
+}
+
+// play always finishes the first round, which it hurries.
+func (r *Rig) play(t track, over func() bool, done func(fault)) {
+	d := r.dice(t.name)
+	for round := 0; ; round++ {
+		for _, i := range d.Perm(len(t.faults)) {
+			pause := d.seconds(2, 6)
+			if round > 0 {
+				pause = d.seconds(2, t.pause)
+			}
+			for until := time.Now().Add(pause); time.Now().Before(until); r.sleep(200 * time.Millisecond) {
+				if r.ctx.Err() != nil || round > 0 && over() {
+					return
+				}
+			}
+			r.logger.Info("Fault begins", "fault", t.faults[i].name)
+			t.faults[i].inflict(d)
+			r.logger.Info("Fault ends", "fault", t.faults[i].name)
+			done(t.faults[i])
+		}
+	}
+}
+
+// await looks until it finds nothing twice in a row. When patience runs out, it returns what it last found.
+func (r *Rig) await(look func() []check.Violation) (last []check.Violation) {
+	for deadline, clean := time.Now().Add(patience), 0; r.ctx.Err() == nil; r.sleep(time.Second) {
+		found := look()
+		if len(found) == 0 {
+			if clean++; clean == 2 {
+				break
+			}
+			continue
+		}
+		if !slices.Equal(found, last) {
+			r.logger.Info("Waiting", "for", found)
+		}
+		if clean, last = 0, found; time.Now().After(deadline) {
+			return found
+		}
+	}
+	return nil
+}
+
+// unsettled also wants the controllers to be done: with servicesOnly, all jobs' pods gone.
+func (r *Rig) unsettled(faultsEnded time.Time, servicesOnly bool) []check.Violation {
+	all := metav1.ListOptions{}
+	s := check.Snapshot{FaultsEnded: faultsEnded, Pods: r.listPods(all), Aligns: func(node string, pod *v1.Pod) bool {
+		return r.kubelets[slices.IndexFunc(r.kubelets, func(k *kubelet.Kubelet) bool { return k.Node.Name == node })].Aligns(pod)
+	}}
+	r.insist("list objects", func() error {
+		nodes, nodesErr := r.Client.CoreV1().Nodes().List(r.ctx, all)
+		offers, offersErr := r.Dynamic.Resource(reports).List(r.ctx, all)
+		groups, groupsErr := r.Dynamic.Resource(podGroups).List(r.ctx, all)
+		err := errors.Join(nodesErr, offersErr, groupsErr)
+		if err == nil {
+			s.Nodes, s.Reports, s.PodGroups = nodes.Items, offers.Items, groups.Items
+		}
+		return err
+	})
+	found := r.Checker.Unsettled(s)
+	lacks := func(format string, args ...any) {
+		found = append(found, check.Violation{Rule: check.Progress, Detail: fmt.Sprintf(format, args...)})
+	}
+	replicas := map[string]int32{}
+	for _, pod := range s.Pods {
+		app, ofService := pod.Labels["app"]
+		if replicas[app]++; pod.DeletionTimestamp != nil || servicesOnly && !ofService {
+			lacks("%s has not gone", pod.Name)
+		}
+	}
+	for _, service := range services() {
+		if replicas[service.name] != service.replicas {
+			lacks("%s has %d pods", service.name, replicas[service.name])
+		}
+	}
+	if want := r.jobs.gangs(); len(s.PodGroups) != len(want) {
+		lacks("there are %d PodGroups for %d gangs", len(s.PodGroups), len(want))
+	}
+	return found
+}
+
+// footprints measures each process under its role, as leaders change.
+func (r *Rig) footprints() (measured map[string]Measurement, found []check.Violation) {
+	measured = map[string]Measurement{}
+	for _, p := range r.replicas {
+		footprint, err := p.footprint(r.ctx)
+		role := "standby " + string(p.Program)
+		if p.Program == check.Agent {
+			role = "agent of " + p.Name
+		} else if footprint.Leader {
+			role = "leading " + string(p.Program)
+		}
+		if _, taken := measured[role]; err != nil || taken {
+			found = append(found, check.Violation{Rule: check.Recovery, Detail: fmt.Sprintf("%s has no role of its own (error: %v)", p, err)})
+			continue
+		}
+		measured[role] = Measurement{footprint, time.Since(p.instance().started)}
+	}
+	return measured, found
+}
