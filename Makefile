@@ -54,6 +54,9 @@ cluster: build bin/test/control-plane bin/test/demo ## Run a local control plane
 bench: bin/kube-scheduler bin/test/stock-scheduler bin/test/control-plane bin/test/bench ## Measure ebb beside the stock scheduler. Takes TRACE=DIR, SCALE=FACTOR and ARGS (try ARGS=-h).
 	@bin/test/bench speed $${TRACE:+"--trace=$$TRACE"} $${SCALE:+"--scale=$$SCALE"} $(ARGS)
 
+soak: build bin/test/control-plane bin/test/soak bin/tools/helm ## Run all of ebb under faults, and check its promises. It takes DURATION (5m) and SEED (random).
+	@bin/test/soak $${DURATION:+"--duration=$$DURATION"} $${SEED:+"--seed=$$SEED"}
+
 lint: bin/tools/golangci-lint ## Run golangci-lint, with gofmt and go vet.
 	bin/tools/golangci-lint run --allow-serial-runners ./...
 
