@@ -198,24 +198,3 @@ func (w *Scheduler) unreserve(ctx context.Context, r *Result, cause *fwk.Status)
 	r.Node, r.Reason = "", cause.Message()
 	return w.upstream.Cache.ForgetPod(klog.FromContext(ctx), a.Pod)
 }
-
-// QueueOrder sorts pods as the scheduling queue would if they came in this order.
-func (w *Scheduler) QueueOrder(pods []*v1.Pod) {
-	less := w.queueSort
-	queued := make(map[*v1.Pod]*framework.QueuedPodInfo, len(pods))
-	for i, pod := range pods {
-		info := &framework.QueuedPodInfo{PodInfo: &framework.PodInfo{Pod: pod}}
-		info.Timestamp = w.Snapshot.Taken.Add(time.Duration(i))
-		info.InitialAttemptTimestamp = &info.Timestamp
-		queued[pod] = info
-	}
-	slices.SortStableFunc(pods, func(a, b *v1.Pod) int {
-		if less(queued[a], queued[b]) {
-			return -1
-		}
-		if less(queued[b], queued[a]) {
-			return 1
-		}
-		return 0
-	})
-}

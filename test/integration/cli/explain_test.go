@@ -119,6 +119,20 @@ func TestExplainGang(t *testing.T) {
 	u.want("explain g-0 --config config.yaml", 0, "fits on 3 nodes", "of which 3 found a node.")
 }
 
+func TestGangsUnderAConfigWithoutCoscheduling(t *testing.T) {
+	u := newUser(testenv.New(t))
+	u.AddNode("a", objects.Native("4", "8Gi"))
+	u.Must(u.Apply(u.Ctx, podGroup("g", 2)))
+	for _, name := range []string{"g-0", "g-1"} {
+		u.AddPod(objects.OnlinePod(name, "4", "").Label(gang.Label, "g"))
+	}
+	u.write("plain.yaml", u.File("manifests/examples/scheduler-config.yaml"))
+	u.want("explain g-0 --config plain.yaml", 0, "fits on 1 node")
+
+	u.write("job.yaml", podGroup("j", 2)+workload("Job", "j", "parallelism: 2", "4", gang.Label+": j", ""))
+	u.want("simulate -f job.yaml --config config.yaml --compare plain.yaml", 1, "0 of 2 pods fit", "With the other config, 1 of 2 pods fit")
+}
+
 func TestExplainGangThatMustPreempt(t *testing.T) {
 	u := newUser(testenv.New(t))
 	u.Must(u.Apply(u.Ctx, podGroup("g", 2)))

@@ -1,7 +1,11 @@
 package whatif
 
 import (
+	"slices"
+	"time"
+
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/ebb-scheduler/ebb/internal/gang"
 	"github.com/ebb-scheduler/ebb/pkg/plugins/coscheduling"
@@ -33,4 +37,25 @@ func (w *Scheduler) Units(queue []*v1.Pod) [][]*v1.Pod {
 		}
 	}
 	return units
+}
+
+// QueueOrder sorts pods as the scheduling queue would if they came in this order.
+func (w *Scheduler) QueueOrder(pods []*v1.Pod) {
+	less := w.queueSort
+	queued := make(map[*v1.Pod]*framework.QueuedPodInfo, len(pods))
+	for i, pod := range pods {
+		info := &framework.QueuedPodInfo{PodInfo: &framework.PodInfo{Pod: pod}}
+		info.Timestamp = w.Snapshot.Taken.Add(time.Duration(i))
+		info.InitialAttemptTimestamp = &info.Timestamp
+		queued[pod] = info
+	}
+	slices.SortStableFunc(pods, func(a, b *v1.Pod) int {
+		if less(queued[a], queued[b]) {
+			return -1
+		}
+		if less(queued[b], queued[a]) {
+			return 1
+		}
+		return 0
+	})
 }
