@@ -16,13 +16,13 @@ import (
 )
 
 type checkCommand struct {
-	source
-	setup
+	clusterSource
+	configSource
 	format output.Format
 }
 
 func newCheckCommand(g *globals) *cobra.Command {
-	c := &checkCommand{source: source{globals: g}}
+	c := &checkCommand{clusterSource: clusterSource{globals: g}}
 	cmd := &cobra.Command{
 		Use:   "check",
 		Short: "Check a config file, or the installation",
@@ -46,8 +46,8 @@ The exit status is 0 if nothing is wrong, 1 if something is, and 2 if the check 
 			return c.checkInstallation(cmd.Context())
 		},
 	}
-	c.source.addFlags(cmd)
-	c.setup.addFlags(cmd)
+	c.clusterSource.addFlags(cmd)
+	c.configSource.addFlags(cmd)
 	cmd.Flag("config").Usage = "The scheduler config file to check, instead of the installation."
 	c.format.AddFlag(cmd, output.JSON, output.YAML, output.Wide)
 	return cmd
@@ -73,7 +73,7 @@ func (c *checkCommand) checkFile(ctx context.Context) error {
 		return err
 	}
 	if findings.Failed() {
-		return ErrNegative
+		return errNegative
 	}
 	migrated, err := configfile.Encode(config)
 	if err == nil {
@@ -87,7 +87,7 @@ func (c *checkCommand) checkInstallation(ctx context.Context) error {
 		return err
 	}
 	findings := &check.Findings{Subject: "The installation"}
-	configMap, err := c.findConfigMap(ctx, &c.source)
+	configMap, err := c.findConfigMap(ctx, &c.clusterSource)
 	if errors.Is(err, errNoConfigMap) {
 		findings.Add(check.Error, nil, "found no ConfigMap of ebb's chart, so neither the config nor the leader can be checked; name it with --configmap")
 	} else if err != nil {
@@ -128,5 +128,5 @@ func (c *checkCommand) report(findings *check.Findings) error {
 	if err := c.format.Print(c.Out, findings); err != nil || !findings.Failed() {
 		return err
 	}
-	return ErrNegative
+	return errNegative
 }

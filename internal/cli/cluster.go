@@ -25,8 +25,8 @@ const maxSnapshotBytes = 2 << 30
 // readerRole is where a permission error sends people.
 const readerRole = "the ClusterRole in manifests/examples/reader-rbac.yaml has all that kubectl ebb needs"
 
-// A source is the cluster, or the snapshot file that stands in for it.
-type source struct {
+// A clusterSource is the cluster, or the snapshot file that stands in for it.
+type clusterSource struct {
 	*globals
 	file, takenAt string
 
@@ -36,14 +36,14 @@ type source struct {
 	notes    []string
 }
 
-func (s *source) addFlags(cmd *cobra.Command) {
+func (s *clusterSource) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&s.file, "snapshot", "", "Read this file, from 'kubectl ebb snapshot' or 'kubectl get -o yaml', instead of the cluster. - is standard input.")
 	cmd.Flags().StringVar(&s.takenAt, "snapshot-time", "", "When the snapshot was taken, in RFC 3339. Default: what it says, else when the file was last modified.")
 	utilruntime.Must(cmd.MarkFlagFilename("snapshot", "yaml", "yml", "json"))
 }
 
 // open reads the file, or connects to the cluster. Either way, fetcher then gets single objects.
-func (s *source) open() error {
+func (s *clusterSource) open() error {
 	if s.file == "" {
 		config, err := s.cluster.ToRESTConfig()
 		if err != nil {
@@ -72,7 +72,7 @@ func (s *source) open() error {
 }
 
 // date settles the moment by which a file's heartbeats and protection windows are judged.
-func (s *source) date() (err error) {
+func (s *clusterSource) date() (err error) {
 	switch {
 	case s.takenAt != "":
 		if s.snapshot.Taken, err = time.Parse(time.RFC3339, s.takenAt); err != nil {
@@ -89,7 +89,7 @@ func (s *source) date() (err error) {
 }
 
 // read brings these kinds into the snapshot. A file has them already.
-func (s *source) read(ctx context.Context, kinds []snapshot.Kind, classifier qos.Classifier) error {
+func (s *clusterSource) read(ctx context.Context, kinds []snapshot.Kind, classifier qos.Classifier) error {
 	if s.file != "" {
 		return nil
 	}
@@ -102,7 +102,7 @@ func (s *source) read(ctx context.Context, kinds []snapshot.Kind, classifier qos
 
 // readWithAdmission is read for all that simulate needs. Few pods depend on the
 // kinds that only admission reads, so it does without those if it must.
-func (s *source) readWithAdmission(ctx context.Context, classifier qos.Classifier) error {
+func (s *clusterSource) readWithAdmission(ctx context.Context, classifier qos.Classifier) error {
 	err := s.read(ctx, snapshot.Admission, classifier)
 	if forbidden := (snapshot.ForbiddenError{}); errors.As(err, &forbidden) {
 		s.notes = append(s.notes, "what LimitRanges and RuntimeClasses add to new pods may be left out: "+forbidden.Error())
@@ -113,7 +113,7 @@ func (s *source) readWithAdmission(ctx context.Context, classifier qos.Classifie
 }
 
 // namespace is the one that -n or the kubeconfig's context names.
-func (s *source) namespace() (string, error) {
+func (s *clusterSource) namespace() (string, error) {
 	namespace, _, err := s.cluster.ToRawKubeConfigLoader().Namespace()
 	if s.file != "" && clientcmd.IsEmptyConfig(err) {
 		return cmp.Or(*s.cluster.Namespace, metav1.NamespaceDefault), nil

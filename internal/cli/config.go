@@ -35,8 +35,8 @@ var chartLabels = labels.Set{"app.kubernetes.io/name": "ebb", "app.kubernetes.io
 
 var errNoConfigMap = errors.New("found no ConfigMap of ebb's chart; give the scheduler's config with --config FILE")
 
-// A setup finds how the scheduler is configured.
-type setup struct {
+// A configSource finds how the scheduler is configured.
+type configSource struct {
 	configFile, configMap string
 }
 
@@ -47,17 +47,17 @@ type configured struct {
 	notes      []string
 }
 
-func (s *setup) addFlags(cmd *cobra.Command) {
+func (s *configSource) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&s.configFile, "config", "", "The scheduler's config file. Default: the one in the chart's ConfigMap.")
 	utilruntime.Must(cmd.MarkFlagFilename("config", "yaml", "yml", "json"))
 	s.addConfigMapFlag(cmd)
 }
 
-func (s *setup) addConfigMapFlag(cmd *cobra.Command) {
+func (s *configSource) addConfigMapFlag(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&s.configMap, "configmap", "", "The chart's ConfigMap, as NAMESPACE/NAME. Default: "+chartConfigMap+", else the only one with the chart's labels.")
 }
 
-func (s *setup) load(ctx context.Context, from *source) (*configured, error) {
+func (s *configSource) load(ctx context.Context, from *clusterSource) (*configured, error) {
 	if s.configFile != "" {
 		classifier, err := from.qos.Classifier(klog.FromContext(ctx))
 		if err != nil {
@@ -97,7 +97,7 @@ func newConfigured(config *schedulerconfig.KubeSchedulerConfiguration, classifie
 	return c
 }
 
-func (s *setup) findConfigMap(ctx context.Context, from *source) (*v1.ConfigMap, error) {
+func (s *configSource) findConfigMap(ctx context.Context, from *clusterSource) (*v1.ConfigMap, error) {
 	wanted := cmp.Or(s.configMap, chartConfigMap)
 	namespace, name, ok := strings.Cut(wanted, "/")
 	if !ok || namespace == "" || name == "" {

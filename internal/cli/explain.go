@@ -17,13 +17,13 @@ import (
 )
 
 type explainCommand struct {
-	source
-	setup
+	clusterSource
+	configSource
 	format output.Format
 }
 
 func newExplainCommand(g *globals) *cobra.Command {
-	c := &explainCommand{source: source{globals: g}}
+	c := &explainCommand{clusterSource: clusterSource{globals: g}}
 	cmd := &cobra.Command{
 		Use:   "explain POD",
 		Short: "Say why a pod is Pending, or where it would go",
@@ -39,8 +39,8 @@ Nothing is written to the cluster.`,
 		ValidArgsFunction: c.pendingPods,
 		RunE:              func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) },
 	}
-	c.source.addFlags(cmd)
-	c.setup.addFlags(cmd)
+	c.clusterSource.addFlags(cmd)
+	c.configSource.addFlags(cmd)
 	c.format.AddFlag(cmd, output.JSON, output.YAML, output.Wide)
 	return cmd
 }
@@ -58,7 +58,7 @@ func (c *explainCommand) run(ctx context.Context, name string) error {
 	if err := c.open(); err != nil {
 		return err
 	}
-	scheduler, err := c.load(ctx, &c.source)
+	scheduler, err := c.load(ctx, &c.clusterSource)
 	if err != nil {
 		return err
 	}

@@ -16,9 +16,9 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/version"
 )
 
-// ErrNegative is returned by a command that worked and has printed the answer
+// errNegative is returned by a command that worked and has printed the answer
 // no, such as "does not fit".
-var ErrNegative = errors.New("the answer is no")
+var errNegative = errors.New("the answer is no")
 
 // globals is what every subcommand is given.
 type globals struct {
@@ -58,7 +58,7 @@ func NewCommand(streams genericiooptions.IOStreams) *cobra.Command {
 	return root
 }
 
-// Run executes the command and returns its exit status: 0, 1 for ErrNegative,
+// Run executes the command and returns its exit status: 0, 1 for errNegative,
 // or 2 for any other error, which it prints.
 func Run(cmd *cobra.Command) int {
 	// The plugins that run here would log as a scheduler does.
@@ -66,7 +66,7 @@ func Run(cmd *cobra.Command) int {
 	switch err := cmd.Execute(); {
 	case err == nil:
 		return 0
-	case errors.Is(err, ErrNegative):
+	case errors.Is(err, errNegative):
 		return 1
 	default:
 		fmt.Fprintln(cmd.ErrOrStderr(), "error:", output.PrintableLines(err.Error()))

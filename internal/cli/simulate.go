@@ -18,8 +18,8 @@ import (
 const maxWorkloadBytes = 256 << 20
 
 type simulateCommand struct {
-	source
-	setup
+	clusterSource
+	configSource
 	format    output.Format
 	files     []string
 	recursive bool
@@ -27,7 +27,7 @@ type simulateCommand struct {
 }
 
 func newSimulateCommand(g *globals) *cobra.Command {
-	c := &simulateCommand{source: source{globals: g}}
+	c := &simulateCommand{clusterSource: clusterSource{globals: g}}
 	cmd := &cobra.Command{
 		Use:   "simulate -f FILE",
 		Short: "Say what would happen if these workloads were created",
@@ -48,8 +48,8 @@ The exit status is 0 if all pods fit, 1 if some do not, and 2 on an error.`,
 	cmd.Flags().BoolVarP(&c.recursive, "recursive", "R", false, "Also read the folders within a folder.")
 	cmd.Flags().StringVar(&c.compare, "compare", "", "A second scheduler config, whose outcome is shown beside the first's.")
 	utilruntime.Must(cmd.MarkFlagRequired("filename"))
-	c.source.addFlags(cmd)
-	c.setup.addFlags(cmd)
+	c.clusterSource.addFlags(cmd)
+	c.configSource.addFlags(cmd)
 	c.format.AddFlag(cmd, output.JSON, output.YAML, output.Wide)
 	return cmd
 }
@@ -62,7 +62,7 @@ func (c *simulateCommand) run(ctx context.Context) error {
 	if err := c.open(); err != nil {
 		return err
 	}
-	scheduler, err := c.load(ctx, &c.source)
+	scheduler, err := c.load(ctx, &c.clusterSource)
 	if err != nil {
 		return err
 	}
@@ -90,7 +90,7 @@ func (c *simulateCommand) run(ctx context.Context) error {
 		return err
 	}
 	if simulation.Fit < simulation.Pods || other != nil && simulation.Compared.Fit < simulation.Pods {
-		return ErrNegative
+		return errNegative
 	}
 	return nil
 }

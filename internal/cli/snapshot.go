@@ -17,13 +17,13 @@ import (
 )
 
 type snapshotCommand struct {
-	source
-	setup
+	clusterSource
+	configSource
 	format output.Format
 }
 
 func newSnapshotCommand(g *globals) *cobra.Command {
-	c := &snapshotCommand{source: source{globals: g}, format: output.YAML}
+	c := &snapshotCommand{clusterSource: clusterSource{globals: g}, format: output.YAML}
 	cmd := &cobra.Command{
 		Use:   "snapshot",
 		Short: "Save what the other commands read, for use with --snapshot",
@@ -47,7 +47,7 @@ func (c *snapshotCommand) run(ctx context.Context) error {
 	if err := c.open(); err != nil {
 		return err
 	}
-	configMap, configErr := c.findConfigMap(ctx, &c.source)
+	configMap, configErr := c.findConfigMap(ctx, &c.clusterSource)
 	if configErr != nil {
 		if c.configMap != "" {
 			return configErr

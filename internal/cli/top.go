@@ -12,7 +12,7 @@ import (
 )
 
 func newTopCommand(g *globals) *cobra.Command {
-	from := &source{globals: g}
+	from := &clusterSource{globals: g}
 	var format output.Format
 	cmd := &cobra.Command{
 		Use:   "top",

@@ -36,7 +36,7 @@ func gangOf(w *whatif.Scheduler, pod *v1.Pod) (*Gang, []*v1.Pod) {
 	g := &Gang{Name: key.String(), Pending: 1}
 	if object, ok := snapshot.Find[*unstructured.Unstructured](w.Snapshot, snapshot.PodGroups, key.Namespace, key.Name); ok {
 		if group := gang.Parse(object); group.Err == nil {
-			g.Need = max(0, group.Need())
+			g.Need = group.Need()
 		}
 	}
 

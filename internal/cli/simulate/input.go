@@ -17,8 +17,8 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/manifest"
 )
 
-// MaxPods is the most that one run simulates.
-const MaxPods = 200_000
+// maxPods is the most that one run simulates.
+const maxPods = 200_000
 
 // Input is what the user's files ask for.
 type Input struct {
@@ -74,8 +74,8 @@ func Parse(objects []manifest.Object, namespace string) (*Input, error) {
 		case repeated && object.Name != "":
 			return nil, object.Wrap(fmt.Errorf("metadata.name: it is also in %s", earlier.Origin))
 		}
-		if pods += replicas; pods > MaxPods {
-			return nil, object.Wrap(fmt.Errorf("this makes %d pods, and the limit is %d", pods, MaxPods))
+		if pods += replicas; pods > maxPods {
+			return nil, object.Wrap(fmt.Errorf("this makes %d pods, and the limit is %d", pods, maxPods))
 		}
 		seen[w.String()] = object
 		in.workloads = append(in.workloads, w)

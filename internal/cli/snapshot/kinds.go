@@ -43,7 +43,6 @@ func namespaced(version schema.GroupVersion, resource, name string) Kind {
 var (
 	Nodes           = builtIn(v1.SchemeGroupVersion, "nodes", "Node")
 	Pods            = namespaced(v1.SchemeGroupVersion, "pods", "Pod")
-	Namespaces      = builtIn(v1.SchemeGroupVersion, "namespaces", "Namespace")
 	Claims          = namespaced(v1.SchemeGroupVersion, "persistentvolumeclaims", "PersistentVolumeClaim")
 	ReplicaSets     = namespaced(appsv1.SchemeGroupVersion, "replicasets", "ReplicaSet")
 	StatefulSets    = namespaced(appsv1.SchemeGroupVersion, "statefulsets", "StatefulSet")
@@ -61,7 +60,7 @@ var Capacity = []Kind{Nodes, Reports, Pods}
 
 // Scheduling lists the kinds that the scheduler reads.
 var Scheduling = []Kind{
-	Namespaces, Nodes, Reports, PriorityClasses, PodGroups, Pods,
+	builtIn(v1.SchemeGroupVersion, "namespaces", "Namespace"), Nodes, Reports, PriorityClasses, PodGroups, Pods,
 	namespaced(policyv1.SchemeGroupVersion, "poddisruptionbudgets", "PodDisruptionBudget"),
 
 	// For default spreading.

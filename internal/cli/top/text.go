@@ -109,8 +109,8 @@ func (c *Cluster) writeZones(t *output.Text) {
 func (c *Cluster) writeSilent(t *output.Text) {
 	var rows [][]string
 	for _, n := range c.Nodes {
-		if !n.Reporting() {
-			rows = append(rows, []string{n.Name, n.Problem()})
+		if !n.reporting() {
+			rows = append(rows, []string{n.Name, n.problem()})
 		}
 	}
 	if rows != nil {
@@ -120,8 +120,8 @@ func (c *Cluster) writeSilent(t *output.Text) {
 	}
 }
 
-// Problem says why a node is not reporting.
-func (n Node) Problem() string {
+// problem says why a node is not reporting.
+func (n Node) problem() string {
 	switch {
 	case n.Status == Malformed:
 		return "malformed CustomNodeResource: " + n.Damage

@@ -78,8 +78,8 @@ type Zone struct {
 	Allocated   v1.ResourceList `json:"allocated"`
 }
 
-// Reporting reports whether the node has a sound, fresh report.
-func (n Node) Reporting() bool { return n.Status == Lending || n.Status == Withheld }
+// reporting reports whether the node has a sound, fresh report.
+func (n Node) reporting() bool { return n.Status == Lending || n.Status == Withheld }
 
 // Of sums up the snapshot.
 func Of(s *snapshot.Snapshot) *Cluster {
