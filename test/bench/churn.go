@@ -15,8 +15,8 @@ type churn struct {
 	deletions, statusUpdates, offerUpdates int
 }
 
-// keepChanging plays the scene's churn until stop is closed. Every turn sees the same sequence.
-func (s *stage) keepChanging(ctx context.Context, stop <-chan struct{}, c contender) error {
+// keepChanging plays the churn until stop is closed. Every turn sees the same sequence.
+func (s *stage) keepChanging(ctx context.Context, stop <-chan struct{}, c contender, rates churn) error {
 	group, ctx := errgroup.WithContext(ctx)
 	repeat := func(perSecond int, change func(step int, random *rand.Rand) error) {
 		if perSecond > 0 {
@@ -29,20 +29,21 @@ func (s *stage) keepChanging(ctx context.Context, stop <-chan struct{}, c conten
 
 	// Pods go from the first half, and change in the second.
 	half := s.scene.running / 2
-	repeat(s.scene.churn.deletions, func(step int, _ *rand.Rand) error {
+	repeat(rates.deletions, func(step int, _ *rand.Rand) error {
 		if step >= half {
 			return nil
 		}
 		return s.store.remove(ctx, podFolder, runningName(step))
 	})
-	repeat(s.scene.churn.statusUpdates, func(_ int, random *rand.Rand) error {
+	repeat(rates.statusUpdates, func(_ int, random *rand.Rand) error {
 		return edit(ctx, s.store, podFolder, runningName(half+random.IntN(half)), func(pod *v1.Pod) {
 			pod.Status.ContainerStatuses[0].RestartCount++
 		})
 	})
 	// An offer changes only where the scheduler reads it, so that neither pays for the other's copy.
-	repeat(s.scene.churn.offerUpdates, func(_ int, random *rand.Rand) error {
-		n, percent := s.scene.nodes[random.IntN(len(s.scene.nodes))], 90+random.Int64N(11)
+	// The first node is left for the caller to change.
+	repeat(rates.offerUpdates, func(_ int, random *rand.Rand) error {
+		n, percent := s.scene.nodes[1+random.IntN(len(s.scene.nodes)-1)], 90+random.Int64N(11)
 		if c.readsReports {
 			return s.putReport(ctx, s.scene.report(n, percent))
 		}

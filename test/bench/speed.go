@@ -80,13 +80,11 @@ func (o Options) grow(ctx context.Context, p plan, c contender) error {
 
 // takeTurns loads the scene, and gives it to each contender as it was loaded.
 func (o Options) takeTurns(ctx context.Context, name string, sc *scene, contenders []contender) ([]row, error) {
-	started := time.Now()
-	s, err := newStage(ctx, sc)
+	s, err := o.newStage(ctx, name, sc)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	defer s.close()
-	say(o.Log, "%s: loaded in %s", name, time.Since(started).Round(time.Second))
 
 	var rows []row
 	for i, c := range contenders {

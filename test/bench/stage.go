@@ -46,7 +46,8 @@ type stage struct {
 }
 
 // newStage starts a control plane and loads the scene. The caller must close it.
-func newStage(ctx context.Context, sc *scene) (_ *stage, err error) {
+func (o Options) newStage(ctx context.Context, name string, sc *scene) (*stage, error) {
+	started := time.Now()
 	c, err := cluster.Start(ctx, cluster.Options{
 		APIServerFlags: []string{"--etcd-compaction-interval=0"}, // Rewinding reads history.
 		APIServerEnv:   []string{"GOMEMLIMIT=5GiB"},
@@ -63,6 +64,7 @@ func newStage(ctx context.Context, sc *scene) (_ *stage, err error) {
 		s.close()
 		return nil, fmt.Errorf("load the cluster: %w", err)
 	}
+	say(o.Log, "%s: loaded in %s", name, time.Since(started).Round(time.Second))
 	return s, nil
 }
 

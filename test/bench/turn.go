@@ -35,7 +35,7 @@ func (s *stage) turn(ctx context.Context, c contender, profiles profiler) (r res
 	}
 	defer scheduler.Kill()
 	err = s.watching(ctx, scheduler, func(ctx context.Context, o *observer) error {
-		if r, err = s.measure(ctx, c, scheduler, o, profiles); err != nil {
+		if r, err = s.measure(ctx, c, scheduler, o, profiles, s.scene.churn); err != nil {
 			return err
 		}
 		return s.check(ctx, o)
@@ -70,7 +70,7 @@ func (s *stage) watching(ctx context.Context, scheduler *cluster.Scheduler, play
 	return group.Wait()
 }
 
-func (s *stage) measure(ctx context.Context, c contender, scheduler *cluster.Scheduler, o *observer, profiles profiler) (result, error) {
+func (s *stage) measure(ctx context.Context, c contender, scheduler *cluster.Scheduler, o *observer, profiles profiler, rates churn) (result, error) {
 	if err := profiles.heap(ctx, scheduler, "heap-before"); err != nil {
 		return result{}, err
 	}
@@ -88,7 +88,7 @@ func (s *stage) measure(ctx context.Context, c contender, scheduler *cluster.Sch
 		if opened, err = s.promote(groupCtx, scheduler); err != nil {
 			return err
 		}
-		group.Go(func() error { return s.keepChanging(groupCtx, decided, c) })
+		group.Go(func() error { return s.keepChanging(groupCtx, decided, c, rates) })
 		if err := o.awaitDecisions(groupCtx); err != nil {
 			return err
 		}

@@ -1,4 +1,4 @@
-// Command bench is what `make bench` runs.
+// Command bench is what `make bench` and `make scale` run.
 package main
 
 import (
@@ -16,6 +16,7 @@ import (
 func main() {
 	root := &cobra.Command{Use: "bench", SilenceUsage: true}
 	root.AddCommand(command("speed", "Measure how fast each scheduler empties a queue", bench.SpeedWorkloads(), bench.Speed))
+	root.AddCommand(command("scale", "Measure start-up on a large cluster, and latency behind a backlog", bench.ScaleWorkloads(), bench.Scale))
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
