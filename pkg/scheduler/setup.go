@@ -15,6 +15,7 @@ import (
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
 	"github.com/ebb-scheduler/ebb/internal/configfile"
+	"github.com/ebb-scheduler/ebb/internal/fastpath"
 	"github.com/ebb-scheduler/ebb/internal/registry"
 )
 
@@ -58,6 +59,11 @@ func (c *command) setup(ctx context.Context) (*appconfig.CompletedConfig, *sched
 	}
 	if err := options.LogOrWriteConfig(logger, c.upstream.WriteConfigTo, file, builtProfiles); err != nil {
 		return nil, nil, fmt.Errorf("write config: %w", err)
+	}
+	if c.fastPath {
+		if err := fastpath.Install(ctx, sched, file.Profiles, classifier); err != nil {
+			return nil, nil, err
+		}
 	}
 	return config, sched, nil
 }

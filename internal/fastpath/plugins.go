@@ -1,0 +1,117 @@
+package fastpath
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
+	resourcehelper "k8s.io/component-helpers/resource"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/features"
+	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+
+	"github.com/ebb-scheduler/ebb/internal/profile"
+)
+
+var (
+	// reportReaders are the local plugins that read CustomNodeResources.
+	reportReaders = sets.New(profile.Fit, profile.Balanced, profile.Topology, profile.Overcommit)
+
+	// local are the plugins whose verdicts and raw scores may be kept.
+	local = reportReaders.Clone().Insert(profile.Launcher,
+		names.NodeName, names.NodeUnschedulable, names.NodePorts, names.TaintToleration, names.NodeAffinity,
+		names.NodeResourcesFit, names.NodeResourcesBalancedAllocation, names.ImageLocality)
+
+	// unlessSkipped are the plugins that read more, but skip most pods.
+	unlessSkipped = map[string]fallback{
+		names.VolumeBinding:         byVolumes,
+		names.VolumeRestrictions:    byVolumes,
+		names.VolumeZone:            byVolumes,
+		names.NodeVolumeLimits:      byVolumes,
+		names.DynamicResources:      byDevices,
+		names.InterPodAffinity:      byPodAffinity,
+		names.PodTopologySpread:     bySpread,
+		names.NodeDeclaredFeatures:  byDeclaredFeatures,
+		names.DeferredPodScheduling: byPreFilter,
+	}
+
+	// scoreZeroIfSkipped give every node 0 for a pod that their PreFilter skipped.
+	scoreZeroIfSkipped = []string{names.VolumeBinding, names.DynamicResources}
+)
+
+// plugins is what the fast path knows of one profile.
+type plugins struct {
+	mustSkipFilter, mustSkipScore skippers
+	weights                       weights
+	// spreading is nil if the profile does not spread by default.
+	spreading   *spreading
+	readReports bool
+}
+
+// pluginsOf returns an error if none of the profile's pods can take the fast path.
+func pluginsOf(built framework.Framework, config schedulerconfig.KubeSchedulerProfile) (*plugins, error) {
+	if len(built.Extenders()) > 0 {
+		return nil, errors.New("extenders may decide by anything")
+	}
+	if utilfeature.DefaultFeatureGate.Enabled(features.GenericWorkload) {
+		return nil, errors.New("with the feature gate GenericWorkload, the scheduler changes its snapshot unseen")
+	}
+
+	points := built.ListPlugins()
+	p := &plugins{weights: weightsOf(points.Score.Enabled)}
+	for _, plugin := range slices.Concat(points.Filter.Enabled, points.PreScore.Enabled, points.Score.Enabled) {
+		if !local.Has(plugin.Name) && unlessSkipped[plugin.Name] == "" {
+			return nil, fmt.Errorf("it is not known what the plugin %s decides by", plugin.Name)
+		}
+		p.readReports = p.readReports || reportReaders.Has(plugin.Name)
+	}
+	for _, plugin := range points.Filter.Enabled {
+		if !local.Has(plugin.Name) {
+			p.mustSkipFilter = append(p.mustSkipFilter, plugin.Name)
+		}
+	}
+	for _, plugin := range points.Score.Enabled {
+		switch {
+		case slices.Contains(scoreZeroIfSkipped, plugin.Name):
+			p.mustSkipFilter = append(p.mustSkipFilter, plugin.Name)
+		case !local.Has(plugin.Name):
+			p.mustSkipScore = append(p.mustSkipScore, plugin.Name)
+		}
+	}
+	if p.weights.spread > 0 {
+		p.spreading = spreadingOf(config, built.SharedInformerFactory())
+	}
+	return p, nil
+}
+
+// skippers are plugins that have to skip a pod for it to take the fast path.
+type skippers []string
+
+func (s skippers) check(skipped sets.Set[string]) fallback {
+	for _, name := range s {
+		if !skipped.Has(name) {
+			return unlessSkipped[name]
+		}
+	}
+	return ""
+}
+
+// requestsDeviceClass reports whether a DeviceClass may provide one of the pod's
+// resources. NodeResourcesFit then decides by claims and slices too.
+func requestsDeviceClass(handle fwk.Handle, pod *v1.Pod) bool {
+	manager := handle.SharedDRAManager()
+	if manager == nil || !utilfeature.DefaultFeatureGate.Enabled(features.DRAExtendedResource) {
+		return false
+	}
+	for name := range resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}) {
+		if manager.DeviceClassResolver().GetDeviceClass(name) != nil {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,48 @@
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+percentageOfNodesToScore: 100
+profiles:
+- schedulerName: stock
+- schedulerName: stock-listed-spreading
+  plugins:
+    multiPoint:
+      enabled: [{name: ImageLocality, weight: 7}]
+  pluginConfig:
+  - name: NodeResourcesFit
+    args:
+      scoringStrategy:
+        type: MostAllocated
+        resources: [{name: cpu, weight: 2}, {name: memory, weight: 1}, {name: example.com/gpu, weight: 3}]
+  - name: PodTopologySpread
+    args:
+      defaultingType: List
+      defaultConstraints:
+      - {topologyKey: rack, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway, nodeTaintsPolicy: Honor}
+      - {topologyKey: topology.kubernetes.io/zone, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway, nodeAffinityPolicy: Ignore}
+      - {topologyKey: kubernetes.io/hostname, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway}
+- schedulerName: ebb-native
+  plugins:
+    multiPoint:
+      enabled:
+      - name: QoSAwareNodeResourcesFit
+      - name: QoSAwareNodeResourcesBalancedAllocation
+      - name: PodLauncher
+      - name: NodeResourceTopology
+      - name: NodeOvercommitment
+    score:
+      disabled: [{name: NodeResourcesFit}, {name: NodeResourcesBalancedAllocation}]
+  pluginConfig:
+  - name: NodeResourceTopology
+    args: {resourcePluginPolicy: native, allowUnreportedNodes: true}
+- schedulerName: ebb-dynamic
+  plugins:
+    multiPoint:
+      enabled:
+      - {name: QoSAwareNodeResourcesFit, weight: 4}
+      - {name: NodeResourceTopology, weight: 2}
+  pluginConfig:
+  - name: QoSAwareNodeResourcesFit
+    args:
+      scoringStrategy: {type: MostAllocated}
+  - name: NodeResourceTopology
+    args: {resourcePluginPolicy: dynamic}
