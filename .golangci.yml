@@ -25,6 +25,12 @@ linters:
           - {pkg: github.com/ebb-scheduler/ebb/test, desc: only tests may import this}
           - {pkg: k8s.io/kubernetes/cmd/kube-apiserver, desc: only tests may import this}
           - {pkg: go.etcd.io/etcd/server, desc: only tests may import this}
+        soak-checker:
+          list-mode: lax
+          files: ['${base-path}/test/soak/check/**', '${base-path}/test/soak/follow/**']
+          allow: [github.com/ebb-scheduler/ebb/test/soak/follow, github.com/ebb-scheduler/ebb/test/soak/check]
+          deny:
+          - {pkg: github.com/ebb-scheduler/ebb, desc: the checker shares no code with what it checks}
         programs:
           list-mode: lax
           files: ['$all', '!${base-path}/cmd/**', '!${base-path}/test/**', '!${base-path}/examples/**', '!${base-path}/internal/agent/**', '!${base-path}/internal/controller/**', '!${base-path}/internal/cli/**']

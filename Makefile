@@ -18,7 +18,7 @@ PROGRAMS := $(patsubst cmd/%,bin/%,$(wildcard cmd/*))
 GENERATORS := $(addprefix bin/tools/,deepcopy-gen defaulter-gen conversion-gen)
 
 .DEFAULT_GOAL := build
-.PHONY: help build typecheck test test-unit test-integration test-skew test-module lint-workflows demo cluster bench lint generate verify clean FORCE
+.PHONY: help build typecheck test test-unit test-integration test-skew test-module lint-workflows demo cluster soak bench lint generate verify clean FORCE
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
