@@ -31,7 +31,7 @@ import (
 type command struct {
 	upstream *options.Options
 	qos      qos.Flags
-	fastPath bool
+	speed    speedFlags
 	extra    []app.Option
 }
 
@@ -57,8 +57,7 @@ Config files may be kubescheduler.config.k8s.io/v1 or v1beta3.`,
 
 	sets := c.upstream.Flags
 	c.qos.AddTo(sets.FlagSet("qos"))
-	sets.FlagSet("speed").BoolVar(&c.fastPath, "fast-path", true,
-		"Consider every node for each pod, reusing what is known of the nodes that have not changed. If false, all pods take upstream's path, which percentageOfNodesToScore bounds.")
+	c.speed.addTo(sets.FlagSet("speed"))
 	verflag.AddFlags(sets.FlagSet("global"))
 	globalflag.AddGlobalFlags(sets.FlagSet("global"), cmd.Name(), logs.SkipLoggingConfigurationFlags())
 	for _, set := range sets.FlagSets {

@@ -6,7 +6,6 @@ import (
 
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/tools/events"
 	"k8s.io/klog/v2"
 	appconfig "k8s.io/kubernetes/cmd/kube-scheduler/app/config"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
@@ -15,7 +14,6 @@ import (
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
 	"github.com/ebb-scheduler/ebb/internal/configfile"
-	"github.com/ebb-scheduler/ebb/internal/fastpath"
 	"github.com/ebb-scheduler/ebb/internal/registry"
 )
 
@@ -38,10 +36,14 @@ func (c *command) setup(ctx context.Context) (*appconfig.CompletedConfig, *sched
 		return nil, nil, err
 	}
 
+	recorders, err := newRecorders(ctx, config)
+	if err != nil {
+		return nil, nil, err
+	}
+
 	file := &config.ComponentConfig
 	var builtProfiles []schedulerconfig.KubeSchedulerProfile
-	sched, err := scheduler.New(ctx, config.Client, config.InformerFactory, config.DynInformerFactory,
-		func(profile string) events.EventRecorderLogger { return config.EventBroadcaster.NewRecorder(profile) },
+	sched, err := scheduler.New(ctx, config.Client, config.InformerFactory, config.DynInformerFactory, recorders,
 		scheduler.WithFrameworkOutOfTreeRegistry(registry),
 		scheduler.WithKubeConfig(config.KubeConfig),
 		scheduler.WithComponentConfigVersion(file.APIVersion),
@@ -60,10 +62,8 @@ func (c *command) setup(ctx context.Context) (*appconfig.CompletedConfig, *sched
 	if err := options.LogOrWriteConfig(logger, c.upstream.WriteConfigTo, file, builtProfiles); err != nil {
 		return nil, nil, fmt.Errorf("write config: %w", err)
 	}
-	if c.fastPath {
-		if err := fastpath.Install(ctx, sched, file.Profiles, classifier); err != nil {
-			return nil, nil, err
-		}
+	if err := c.speed.apply(ctx, sched, config, classifier); err != nil {
+		return nil, nil, err
 	}
 	return config, sched, nil
 }
