@@ -34,14 +34,14 @@ func TestOnlyCandidatesAreEverVictims(t *testing.T) {
 	// The names of the pods that may go start with "ok".
 	var pods []*sample.Pod
 	for _, builder := range []*objects.PodBuilder{
-		batch("ok-reclaimed").Annotation(configSourceAnnotation, "api").Priority(criticalPriority - 1),
+		batch("ok-reclaimed").Priority(criticalPriority - 1),
 		objects.Pod("ok-by-level").Level(qos.Reclaimed),
 		objects.Pod("ok-by-request").Container(objects.Lent("", "1Gi")),
 		objects.Pod("ok-selected").Label("tier", "spare"),
+		batch("ok-posing-as-static").Annotation("kubernetes.io/config.source", "file"),
 		objects.Pod("online").Label("tier", "web"),
 		objects.Pod("misspelt").Level("reclaimed_core"),
 		batch("terminating").With(func(p *v1.Pod) { p.DeletionTimestamp = &metav1.Time{} }),
-		batch("static").Annotation(configSourceAnnotation, "file"),
 		batch("mirror").Annotation(v1.MirrorPodAnnotationKey, ""),
 		batch("daemon").With(func(p *v1.Pod) {
 			p.OwnerReferences = []metav1.OwnerReference{{Kind: "DaemonSet", Controller: new(true)}}
@@ -59,7 +59,7 @@ func TestOnlyCandidatesAreEverVictims(t *testing.T) {
 		everyone.Nominations = append(everyone.Nominations, Nomination{UID: pod.UID, Forced: true})
 	}
 	round := NewLedger(safety).Begin(start, nil, pods)
-	if got := spell(round.Victims([]Answer{everyone}, -1)); !slices.Equal(got, []string{"ok-by-level/30", "ok-by-request/30", "ok-reclaimed/30", "ok-selected/30"}) {
+	if got := spell(round.Victims([]Answer{everyone}, -1)); !slices.Equal(got, []string{"ok-by-level/30", "ok-by-request/30", "ok-posing-as-static/30", "ok-reclaimed/30", "ok-selected/30"}) {
 		t.Errorf("naming every pod evicts %v", got)
 	}
 
@@ -172,6 +172,20 @@ func TestRefusedPodComesBackAfter30Seconds(t *testing.T) {
 		if back := len(situation.Candidates) == 1; back != (after == 30*time.Second) || !situation.ReclaimedLeft {
 			t.Errorf("after %s: %+v", after, situation)
 		}
+	}
+}
+
+func TestPluginWaitsForARefusedPodThatLeavesAfterAll(t *testing.T) {
+	source, ledger := Source{Name: "one"}, NewLedger(Safety{})
+	ledger.Refused(Victim{Pod: describe(batch("a")), Sources: []Source{source}}, start)
+	waits := func(a *objects.PodBuilder) bool {
+		return ledger.Begin(start, sampleAt(start), []*sample.Pod{describe(a)}).Situation(source).Waiting
+	}
+	if waits(batch("a")) {
+		t.Error("it waits for a pod that stays")
+	}
+	if !waits(batch("a").With(func(p *v1.Pod) { p.DeletionTimestamp = &metav1.Time{} })) {
+		t.Error("it does not wait for a pod that is terminating")
 	}
 }
 

@@ -25,7 +25,7 @@ type Ledger struct {
 
 	departures   []departure
 	lastEviction map[string]time.Time
-	refused      sets.Set[types.UID]
+	refused      map[types.UID]Victim
 	lastRefusal  time.Time
 }
 
@@ -43,13 +43,20 @@ func (s Source) turn() string { return cmp.Or(s.Shortage, "plugin "+s.Name) }
 
 // NewLedger returns a ledger whose rounds obey safety.
 func NewLedger(safety Safety) *Ledger {
-	return &Ledger{safety: safety, lastEviction: map[string]time.Time{}, refused: sets.New[types.UID]()}
+	return &Ledger{safety: safety, lastEviction: map[string]time.Time{}, refused: map[types.UID]Victim{}}
 }
 
 // Begin starts a round over the active pods. latest is the newest sample, or nil.
 func (l *Ledger) Begin(now time.Time, latest *sample.Sample, pods []*sample.Pod) *Round {
 	if !latest.Fresh(now) {
 		latest = nil
+	}
+	for _, pod := range pods {
+		// A call can take effect after its caller has given up. Whoever ends the pod, room is coming.
+		if victim, refused := l.refused[pod.UID]; refused && pod.Terminating() {
+			delete(l.refused, pod.UID)
+			l.Gone(victim, now)
+		}
 	}
 	// Refused pods come back together, once none has been refused for a while.
 	// Were each to come back alone, the first few would take every round and
@@ -76,7 +83,7 @@ func (l *Ledger) Begin(now time.Time, latest *sample.Sample, pods []*sample.Pod)
 			continue
 		}
 		round.shared.ReclaimedLeft = round.shared.ReclaimedLeft || pod.Reclaimed
-		if !l.refused.Has(pod.UID) && !leaving.Has(pod.UID) {
+		if _, refused := l.refused[pod.UID]; !refused && !leaving.Has(pod.UID) {
 			round.shared.Candidates = append(round.shared.Candidates, pod)
 			round.candidates[pod.UID] = pod
 		}
@@ -110,9 +117,10 @@ func (l *Ledger) Evicted(victim Victim, now time.Time) {
 	}
 }
 
-// Gone records that the victim is leaving or has left. Its plugins wait to see what that does.
+// Gone records that the victim is leaving, has left or may have. Its plugins wait to see what that does.
 func (l *Ledger) Gone(victim Victim, now time.Time) {
 	const longestGraceSeconds = 1 << 32 // More would overflow a Duration.
+	l.forgetDeparture(victim)
 	deadline := now.Add(time.Duration(min(victim.GraceSeconds, longestGraceSeconds))*time.Second + stopAllowance)
 	for _, source := range victim.Sources {
 		l.departures = append(l.departures, departure{uid: victim.Pod.UID, turn: source.turn(), deadline: deadline})
@@ -121,6 +129,11 @@ func (l *Ledger) Gone(victim Victim, now time.Time) {
 
 // Refused records that the victim stays, so that the next rounds try others.
 func (l *Ledger) Refused(victim Victim, now time.Time) {
-	l.refused.Insert(victim.Pod.UID)
+	l.forgetDeparture(victim)
+	l.refused[victim.Pod.UID] = victim
 	l.lastRefusal = now
+}
+
+func (l *Ledger) forgetDeparture(victim Victim) {
+	l.departures = slices.DeleteFunc(l.departures, func(d departure) bool { return d.uid == victim.Pod.UID })
 }

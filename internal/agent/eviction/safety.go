@@ -12,12 +12,8 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/qos"
 )
 
-const (
-	// criticalPriority is that of system-cluster-critical.
-	criticalPriority = 2_000_000_000
-	// configSourceAnnotation says where the kubelet got a pod from.
-	configSourceAnnotation = "kubernetes.io/config.source"
-)
+// criticalPriority is that of system-cluster-critical.
+const criticalPriority = 2_000_000_000
 
 // Safety says which pods may be evicted at all, whoever asks.
 type Safety struct {
@@ -41,11 +37,12 @@ func (s Safety) Allows(pod *sample.Pod) bool {
 }
 
 // protects reports whether pod is critical, static or exempt. Out-of-tree plugins are not even shown those.
+// The API server holds a static pod only as a mirror. On any other pod the kubelet
+// overrides kubernetes.io/config.source, so that annotation protects nothing.
 func (s Safety) protects(pod *sample.Pod) bool {
 	annotations := labels.Set(pod.Annotations)
 	return corev1helpers.PodPriority(pod.Pod) >= criticalPriority ||
 		annotations.Has(v1.MirrorPodAnnotationKey) ||
-		annotations.Has(configSourceAnnotation) && annotations[configSourceAnnotation] != "api" ||
 		slices.ContainsFunc(s.SkippedAnnotations, annotations.Has) ||
 		slices.ContainsFunc(s.SkippedLabels, labels.Set(pod.Labels).Has)
 }

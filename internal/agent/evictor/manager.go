@@ -52,6 +52,7 @@ type Manager struct {
 	ledger     *eviction.Ledger
 	conditions eviction.Conditions
 	questions  map[*remote.Plugin]*question
+	doubts     []doubt
 	// stalled holds when each stalled plugin was last reported.
 	stalled map[string]time.Time
 	faults  faultlog.Log
@@ -108,6 +109,7 @@ func (m *Manager) Round(ctx context.Context, node *v1.Node, pods []*sample.Pod) 
 	for _, victim := range round.Victims(real, m.config.burst) {
 		m.evict(ctx, victim)
 	}
+	m.settleDoubts(ctx)
 }
 
 // begin opens a round on the latest sample, and asks the built-in plugins.
