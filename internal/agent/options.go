@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/pflag"
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/ebb-scheduler/ebb/internal/agent/builtin"
 	"github.com/ebb-scheduler/ebb/internal/agent/capacity"
@@ -16,6 +15,7 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/agent/flagvalue"
 	"github.com/ebb-scheduler/ebb/internal/agent/sample"
 	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/internal/quantity"
 )
 
 // Options are the agent's flags.
@@ -73,13 +73,13 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 
 func setStep(step *sample.Amount) func(name, value string) error {
 	return func(name, value string) error {
-		quantity, err := resource.ParseQuantity(value)
-		if err != nil || quantity.Sign() < 0 {
+		q, err := quantity.Parse(value)
+		if err != nil || q.Sign() < 0 {
 			return errors.New("the value must be a quantity, and not negative")
 		}
 		for _, r := range sample.Resources() {
 			if v1.ResourceName(name) == r.Native() {
-				step[r] = sample.AmountOf(v1.ResourceList{r.Native(): quantity})[r]
+				step[r] = sample.AmountOf(v1.ResourceList{r.Native(): q})[r]
 				return nil
 			}
 		}

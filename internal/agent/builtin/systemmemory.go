@@ -3,13 +3,13 @@ package builtin
 import (
 	"errors"
 	"fmt"
+	"math"
 	"time"
-
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/ebb-scheduler/ebb/internal/agent/eviction"
 	"github.com/ebb-scheduler/ebb/internal/agent/flagvalue"
 	"github.com/ebb-scheduler/ebb/internal/agent/sample"
+	"github.com/ebb-scheduler/ebb/internal/quantity"
 	"github.com/ebb-scheduler/ebb/internal/saturate"
 )
 
@@ -33,11 +33,11 @@ type systemMemoryConfig struct {
 func (c *systemMemoryConfig) addFlags(fs flagvalue.Set) {
 	fs.BoolVar(&c.enabled, "eviction-enable-system-level", true, "Evict when the node is short of memory.")
 	fs.Parsed("eviction-system-free-memory-threshold-minimum", "quantity", "0Gi", "Memory is also short when less than this is available.", func(text string) error {
-		quantity, err := resource.ParseQuantity(text)
-		if err != nil || quantity.Sign() < 0 {
+		q, err := quantity.Parse(text)
+		if err != nil || q.Sign() < 0 {
 			return errors.New("must be an amount of memory, such as 2Gi")
 		}
-		c.minimumBytes = saturate.Value(quantity)
+		c.minimumBytes = saturate.Value(q)
 		return nil
 	})
 	fs.FloatIn(&c.podsPercent, "eviction-pods-memory-percent", 90, 1, 100, "Memory is also short when pods use more than this percentage of the Node's allocatable.")
@@ -83,7 +83,7 @@ func (p *systemMemory) judge(situation eviction.Situation) eviction.Verdict {
 	return relief{
 		why:                   why,
 		measure:               usageOf(sample.Memory),
-		online:                p.stall.AtLeast(onlineStallFactor * p.stallDuration),
+		online:                p.stall.AtLeast(onlineStallFactor * min(p.stallDuration, math.MaxInt64/onlineStallFactor)),
 		reclaimedGraceSeconds: p.memory.reclaimedGraceSeconds,
 		onlineGraceSeconds:    p.memory.onlineGraceSeconds,
 		coolDown:              p.coolDown,

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ebb-scheduler/ebb/internal/agent/sample"
+	"github.com/ebb-scheduler/ebb/internal/saturate"
 )
 
 // Usage reads the figures without which a pod is unmeasured, and its RSS.
@@ -54,7 +55,8 @@ func (c *Cgroups) NUMAMemory(cgroup *PodCgroup) (map[int]int64, error) {
 			// Words are N<node>=<count>, but v1 starts with the sum.
 			if entry, ok := bytes.CutPrefix(word, []byte("N")); ok {
 				node, count, _ := bytes.Cut(entry, []byte("="))
-				byNode[int(f.count(node, 1))] += f.count(count, unit)
+				id := int(f.count(node, 1))
+				byNode[id] = saturate.Add(byNode[id], f.count(count, unit))
 			}
 		}
 	}

@@ -1,10 +1,10 @@
 package host
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,10 +13,11 @@ import (
 
 	"github.com/ebb-scheduler/ebb/internal/agent/sample"
 	"github.com/ebb-scheduler/ebb/internal/agent/zones"
+	"github.com/ebb-scheduler/ebb/internal/saturate"
 )
 
-// absurdCPU matches an ID that would make a garbled range expand without end.
-var absurdCPU = regexp.MustCompile(`\d{6}`)
+// maxCPUs is well above the kernel's NR_CPUS. It keeps a garbled range from expanding without end.
+const maxCPUs = 1 << 16
 
 // Sysfs reads the NUMA nodes from sysfs. It is not safe for concurrent use.
 type Sysfs struct {
@@ -45,7 +46,7 @@ func (s *Sysfs) Memory() ([]sample.NUMAMemory, error) {
 		nodes = append(nodes, sample.NUMAMemory{
 			ID:        id,
 			Total:     f.kilobytes(prefix + "MemTotal:"),
-			Available: f.kilobytes(prefix+"MemFree:") + f.kilobytes(prefix+"Inactive(file):"),
+			Available: saturate.Add(f.kilobytes(prefix+"MemFree:"), f.kilobytes(prefix+"Inactive(file):")),
 		})
 		if f.err != nil {
 			return nil, f.err
@@ -81,16 +82,22 @@ func (s *Sysfs) Topology() ([]zones.NUMANode, error) {
 
 func (s *Sysfs) cpus(node int) (cpuset.CPUSet, error) {
 	f := s.buf.read(s.path("node/node%d/cpulist", node))
-	list := f.line("")
-	if absurdCPU.Match(list) {
-		f.fail("%.40q is not a list of CPUs", list)
-		return cpuset.New(), f.err
+	var cpus []int
+	for span := range bytes.FieldsFuncSeq(f.line(""), func(r rune) bool { return r == ',' }) {
+		from, to, isRange := bytes.Cut(span, []byte("-"))
+		if !isRange {
+			to = from
+		}
+		first, last := f.count(from, 1), f.count(to, 1)
+		if f.err != nil || first > last || last >= maxCPUs || len(cpus) > 0 && int(first) <= cpus[len(cpus)-1] {
+			f.fail("%.40q does not continue a rising list of CPUs", span)
+			return cpuset.New(), f.err
+		}
+		for cpu := first; cpu <= last; cpu++ {
+			cpus = append(cpus, int(cpu))
+		}
 	}
-	cpus, err := cpuset.Parse(string(list))
-	if err != nil {
-		f.fail("%v", err)
-	}
-	return cpus, f.err
+	return cpuset.New(cpus...), f.err
 }
 
 func (s *Sysfs) socket(cpu int) (int, error) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 
+	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 )
 
@@ -23,9 +24,18 @@ func ReadConfig(path string) (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
-	var config Config
-	if err := yaml.Unmarshal(text, &config); err != nil {
+	config, err := parseConfig(text)
+	if err != nil {
 		return Config{}, fmt.Errorf("parse %s: %w", path, err)
 	}
 	return config, nil
+}
+
+// parseConfig minds the case of keys, as the kubelet does: it ignores one that is miswritten.
+func parseConfig(text []byte) (config Config, err error) {
+	data, err := yaml.YAMLToJSON(text)
+	if err == nil {
+		err = json.Unmarshal(data, &config)
+	}
+	return config, err
 }

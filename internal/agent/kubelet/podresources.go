@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/cpuset"
 
 	"github.com/ebb-scheduler/ebb/internal/agent/zones"
+	"github.com/ebb-scheduler/ebb/internal/saturate"
 )
 
 const (
@@ -92,7 +93,8 @@ func pinned(cpuIDs []int64, blocks []*podresourcesv1.ContainerMemory) zones.Pinn
 		// The kubelet does not say how a block is divided among its nodes.
 		nodes := block.GetTopology().GetNodes()
 		for _, node := range nodes {
-			memory[name][int(node.GetID())] += int64(block.GetSize() / uint64(len(nodes)))
+			id := int(node.GetID())
+			memory[name][id] = saturate.Add(memory[name][id], int64(block.GetSize()/uint64(len(nodes))))
 		}
 	}
 	return zones.Pinned{CPUs: cpuset.New(cpus...), MemoryBytes: memory}

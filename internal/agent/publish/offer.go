@@ -3,17 +3,19 @@ package publish
 import (
 	"context"
 	"encoding/json"
+	"reflect"
+	"strings"
 	"time"
 
 	nodev1alpha1 "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/klog/v2"
 
 	"github.com/ebb-scheduler/ebb/internal/agent/capacity"
 	"github.com/ebb-scheduler/ebb/internal/agent/sample"
 	"github.com/ebb-scheduler/ebb/internal/offer"
+	"github.com/ebb-scheduler/ebb/internal/quantity"
 	"github.com/ebb-scheduler/ebb/internal/saturate"
 )
 
@@ -85,7 +87,7 @@ func (o *Offer) Publish(ctx context.Context, report Report, now time.Time) (samp
 			"withheld", report.Terms.Withheld, "topologyPolicy", status.TopologyPolicy)
 	}
 	for _, r := range sample.Resources() {
-		if before, found := quantity(resources.Allocatable[r.Reclaimed()]); !found || before != amount[r] {
+		if before, found := amountIn(resources.Allocatable[r.Reclaimed()]); !found || before != amount[r] {
 			o.changed[r] = now
 		}
 	}
@@ -98,7 +100,7 @@ func (o *Offer) next(stored *record, terms offer.Terms, now time.Time) (amount s
 		amount = capacity.Targets(terms)
 	}
 	for _, r := range sample.Resources() {
-		if published, found := quantity(stored.Status.Resources.Allocatable[r.Reclaimed()]); found {
+		if published, found := amountIn(stored.Status.Resources.Allocatable[r.Reclaimed()]); found {
 			amount[r] = o.pace.Next(r, published, amount[r], now.Sub(o.changed[r]))
 		}
 	}
@@ -107,16 +109,17 @@ func (o *Offer) next(stored *record, terms offer.Terms, now time.Time) (amount s
 
 func holds(list map[v1.ResourceName]json.RawMessage, amount sample.Amount) bool {
 	for _, r := range sample.Resources() {
-		if value, found := quantity(list[r.Reclaimed()]); !found || value != amount[r] {
+		if value, found := amountIn(list[r.Reclaimed()]); !found || value != amount[r] {
 			return false
 		}
 	}
 	return true
 }
 
-func quantity(data json.RawMessage) (value int64, valid bool) {
-	var q resource.Quantity
-	if q.UnmarshalJSON(data) != nil || q.Sign() < 0 {
+// amountIn reads a quantity that is written as a string or a number.
+func amountIn(data json.RawMessage) (value int64, valid bool) {
+	q, err := quantity.Parse(strings.Trim(string(data), `"`))
+	if err != nil || q.Sign() < 0 {
 		return 0, false
 	}
 	return saturate.Value(q), true
@@ -124,17 +127,27 @@ func quantity(data json.RawMessage) (value int64, valid bool) {
 
 // topologyPatch always holds the policy, which the CRD requires of every status.
 func topologyPatch(stored *record, topology Topology) statusPatch {
-	var zones []*nodev1alpha1.TopologyZone
+	// Zones are compared as written: decoding others' quantities would expand any exponent.
+	var zones []any
 	damaged := len(stored.Status.TopologyZone) > 0 && json.Unmarshal(stored.Status.TopologyZone, &zones) != nil
-	patch := statusPatch{TopologyPolicy: topology.Policy}
-	if topology.Known && (damaged || !equality.Semantic.DeepEqual(zones, topology.Zones)) {
-		zones = topology.Zones
-		patch.TopologyZone = &zones
+	patch, count := statusPatch{TopologyPolicy: topology.Policy}, len(zones)
+	if topology.Known && (damaged || !spells(zones, topology.Zones)) {
+		patch.TopologyZone, count = &topology.Zones, len(topology.Zones)
 	}
-	if len(zones) == 0 {
+	if count == 0 {
 		patch.TopologyPolicy = nodev1alpha1.TopologyPolicyNone
 	}
 	return patch
+}
+
+// spells reports whether written is the JSON of zones.
+func spells(written []any, zones []*nodev1alpha1.TopologyZone) bool {
+	if len(zones) == 0 {
+		return len(written) == 0
+	}
+	var wanted []any
+	data, err := json.Marshal(zones)
+	return err == nil && json.Unmarshal(data, &wanted) == nil && reflect.DeepEqual(written, wanted)
 }
 
 // vouch writes the heartbeat and the terms together, when either is due.

@@ -79,7 +79,7 @@ func resultOf(err error) string {
 func dial(ctx context.Context, s *socket) (*grpc.ClientConn, error) {
 	conn, err := grpc.NewClient("passthrough:///plugin",
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithDefaultCallOptions(grpc.ForceCodec(evictionplugin.Codec{}), grpc.MaxCallRecvMsgSize(maxAnswerSize)),
+		grpc.WithDefaultCallOptions(grpc.ForceCodec(answerCodec{}), grpc.MaxCallRecvMsgSize(maxAnswerSize)),
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
 			// gRPC reconnects by itself, and a new socket must not inherit the admission of the old.
 			conn, err := new(net.Dialer).DialContext(ctx, "unix", s.path)

@@ -34,11 +34,13 @@ type Usage struct {
 // Describe returns what follows from the pod's own fields.
 func Describe(pod *v1.Pod, classifier qos.Classifier) *Pod {
 	level, borrowed := classifier.BoundLevel(pod), qos.Request(pod)
+	// During a resize the larger of the old and the new request counts, as it does for the scheduler.
+	resizing := resourcehelper.PodResourcesOptions{UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true}
 	return &Pod{
 		Pod:              pod,
 		Level:            level,
 		Reclaimed:        level == qos.Reclaimed || !borrowed.IsZero(),
-		Request:          AmountOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true})),
+		Request:          AmountOf(resourcehelper.PodRequests(pod, resizing)),
 		ReclaimedRequest: Amount{CPU: borrowed.MilliCPU, Memory: borrowed.Memory},
 	}
 }

@@ -264,6 +264,18 @@ func TestCustomNodeResourceIsShared(t *testing.T) {
 			})
 		}
 	})
+
+	t.Run("quantities with huge exponents are replaced unread", func(t *testing.T) {
+		r := newRig(t)
+		r.typical()
+		r.Lend(nodeName, objects.Lent("1", "1"))
+		const huge = `{"allocatable":{"` + string(qos.ReclaimedMilliCPU) + `":"1e-999999999"}}`
+		r.patchCNR(`{"status":{"resources":`+huge+`,"topologyZone":[{"type":"Socket","name":"0","resources":`+huge+`}]}}`, "status")
+		r.start("--sys-root=" + r.sim.Path("absent"))
+		r.run(period)
+		expect(r, "millicores", r.offered().MilliCPU, typicalCPU)
+		expect(r, "zones", r.report().Status.TopologyZone, nil)
+	})
 }
 
 func TestLimits(t *testing.T) {

@@ -30,6 +30,11 @@ func TestVanillaKubeletAdmitsReclaimedPods(t *testing.T) {
 	expect(r, "a reclaimed pod is admitted", admits(node, batch), true)
 	expect(r, "an ordinary pod is admitted", admits(node, r.AddPod(objects.OnlinePod("ordinary", "1", "").On(nodeName))), false)
 
+	initialized := r.AddPod(objects.ReclaimedPod("initialized", "4000", "8Gi").Init(objects.Lent("100", "1Gi")).On(nodeName))
+	expect(r, "a reclaimed pod with an init container is admitted", admits(node, initialized), true)
+	sandboxed := objects.ReclaimedPod("sandboxed", "4000", "8Gi").Overhead(objects.Lent("100", "")).On(nodeName).Obj()
+	expect(r, "a pod with a reclaimed overhead is admitted", admits(node, sandboxed), false)
+
 	// This is why the offer is not put on the Node.
 	node.Status.Allocatable[qos.ReclaimedMilliCPU] = *node.Status.Allocatable.Cpu()
 	expect(r, "a reclaimed pod is admitted by a Node whose offer has fallen", admits(node, batch), false)
