@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
@@ -45,6 +46,7 @@ type Monitor struct {
 
 	mu      sync.Mutex
 	usable  bool
+	factory informers.SharedInformerFactory      // nil until installed
 	served  map[schema.GroupVersionResource]bool // nil until known
 	changed chan struct{}                        // closed and replaced when served is
 }

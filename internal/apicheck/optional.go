@@ -30,7 +30,12 @@ type Optional struct {
 // Install gives the factory its informers for the optional resources. Each is synced and
 // empty while its resource is not served, where the usual one would hang its program's
 // start. It must be called before anything asks the factory for them.
+//
+// From then on the monitor also checks that the factory's informers may read.
 func (m *Monitor) Install(factory informers.SharedInformerFactory) {
+	m.mu.Lock()
+	m.factory = factory
+	m.mu.Unlock()
 	for _, optional := range m.needs.Optional {
 		factory.InformerFor(optional.Object, func(client kubernetes.Interface, resync time.Duration) cache.SharedIndexInformer {
 			lw := &optionalListWatch{

@@ -3,6 +3,7 @@ package apicheck
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -42,7 +43,7 @@ func (p Permission) String() string {
 
 func (m *Monitor) checkPermissions(ctx context.Context) error {
 	var denied []string
-	for _, permission := range m.needs.Permissions {
+	for _, permission := range slices.Concat(m.needs.Permissions, m.reads(ctx)) {
 		review, err := m.client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
 			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: (*authorizationv1.ResourceAttributes)(&permission)},
 		}, metav1.CreateOptions{})

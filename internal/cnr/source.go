@@ -9,6 +9,7 @@ import (
 
 	nodev1alpha1 "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/informers"
@@ -49,6 +50,9 @@ type Source struct {
 
 // sourceKey is the Source's slot in an informer factory.
 type sourceKey struct{ unstructured.Unstructured }
+
+// WatchedResource lets the readiness check ask for the right to read it.
+func (*sourceKey) WatchedResource() schema.GroupVersionResource { return Resource }
 
 // For returns the source of the scheduler that a plugin runs in.
 func For(ctx context.Context, handle fwk.Handle) (*Source, error) {

@@ -8,6 +8,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/informers"
@@ -59,6 +60,9 @@ type feed struct {
 
 // feedKey is the feed's slot in an informer factory.
 type feedKey struct{ unstructured.Unstructured }
+
+// WatchedResource lets the readiness check ask for the right to read it.
+func (*feedKey) WatchedResource() schema.GroupVersionResource { return gang.Resource }
 
 func newFeed(ctx context.Context, r *Roster, client dynamic.Interface, pods cache.SharedIndexInformer) *feed {
 	f := &feed{SharedIndexInformer: crdwatch.NewInformer(client, gang.Resource, r.setCRDInstalled), Roster: r, synced: make(chan struct{})}

@@ -59,7 +59,7 @@ func optionalResources(cfg *schedulerconfig.KubeSchedulerConfiguration) []apiche
 }
 
 // permissions are the writes, whose lack would show only when a pod needs one.
-// An informer that may not list says so itself, and keeps the scheduler from being ready.
+// The monitor learns the reads from the informers.
 func permissions(cfg *schedulerconfig.KubeSchedulerConfiguration) []apicheck.Permission {
 	var all []apicheck.Permission
 	add := func(resource string, verbs ...string) { all = append(all, apicheck.Permissions(resource, verbs...)...) }

@@ -9,6 +9,7 @@ import (
 
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/informers"
@@ -50,6 +51,11 @@ type Tracker struct {
 
 // trackerKey is the Tracker's slot in an informer factory.
 type trackerKey struct{ policyv1.PodDisruptionBudget }
+
+// WatchedResource lets the readiness check ask for the right to read it.
+func (*trackerKey) WatchedResource() schema.GroupVersionResource {
+	return policyv1.SchemeGroupVersion.WithResource("poddisruptionbudgets")
+}
 
 // For returns the factory's tracker, adding one on the given clock if it has none.
 func For(factory informers.SharedInformerFactory, clk clock.WithDelayedExecution) *Tracker {

@@ -123,6 +123,12 @@ func TestMissingPermissionIsNamed(t *testing.T) {
 	// A scheduler that never evicts needs neither.
 	e.SchedulerWith(cluster.SchedulerOptions{Kubeconfig: opts.Kubeconfig, Config: e.File(exampleConfig)}).Kill()
 
+	// Informers that have listed carry on, so only the check can tell.
+	grantAllBut("customnoderesources", "priorityclasses")
+	e.WaitLog(scheduler, notReady, "permission to: list customnoderesources.node.katalyst.kubewharf.io, watch customnoderesources.node.katalyst.kubewharf.io, "+
+		"list priorityclasses.scheduling.k8s.io, watch priorityclasses.scheduling.k8s.io\"")
+	waitNotReady(e, scheduler)
+
 	grantAllBut()
 	waitReady(e, scheduler)
 	scheduler.Stop()
