@@ -11,6 +11,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	resourcehelper "k8s.io/component-helpers/resource"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
@@ -71,6 +72,13 @@ func New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plu
 
 func (*plugin) Name() string { return Name }
 
+// gangToJoin returns the gang in which the pod needs a place. A running member
+// that comes back to be resized has one, and must neither wait for its gang nor fail it.
+func gangToJoin(pod *v1.Pod) (key gang.Key, isMember bool) {
+	key, isMember = gang.KeyOf(pod)
+	return key, isMember && !resourcehelper.IsPodResizeDeferred(pod)
+}
+
 // hold returns why the pod's gang may not take nodes in this cycle, or "".
 func (pl *plugin) hold(state fwk.CycleState, pod *v1.Pod, key gang.Key) string {
 	return *cyclestate.Get(state, Name, func() string {
@@ -89,7 +97,7 @@ func (pl *plugin) hold(state fwk.CycleState, pod *v1.Pod, key gang.Key) string {
 
 // PreFilter turns away the members of a gang that cannot start, before they take or preempt anything.
 func (pl *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
-	if key, isMember := gang.KeyOf(pod); isMember && pod.Spec.NodeName == "" { // A bound pod comes here to be resized.
+	if key, isMember := gangToJoin(pod); isMember {
 		if reason := pl.hold(state, pod, key); reason != "" {
 			return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reason)
 		}
@@ -105,9 +113,9 @@ func (*plugin) SignPod(context.Context, *v1.Pod) ([]fwk.SignFragment, *fwk.Statu
 // PostFilter makes a gang give up its nodes if a member has found none, even by preemption.
 func (pl *plugin) PostFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod, statuses fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
 	noNomination, unchanged := framework.NewPostFilterResultWithNominatedNode(""), fwk.NewStatus(fwk.Unschedulable)
-	key, isMember := gang.KeyOf(pod)
+	key, isMember := gangToJoin(pod)
 	switch {
-	case !isMember || pod.Spec.NodeName != "":
+	case !isMember:
 		return nil, unchanged
 	case pl.hold(state, pod, key) != "":
 		return noNomination, unchanged
@@ -142,21 +150,21 @@ func (pl *plugin) summarize(statuses fwk.NodeToStatusReader) string {
 }
 
 func (pl *plugin) Reserve(_ context.Context, _ fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
-	if _, isMember := gang.KeyOf(pod); isMember && !pl.roster.Reserve(pod, node, pl.policy) {
+	if _, isMember := gangToJoin(pod); isMember && !pl.roster.Reserve(pod, node, pl.policy) {
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "the pod has been deleted or has left its PodGroup")
 	}
 	return nil
 }
 
 func (pl *plugin) Unreserve(_ context.Context, _ fwk.CycleState, pod *v1.Pod, _ string) {
-	if _, isMember := gang.KeyOf(pod); isMember {
+	if _, isMember := gangToJoin(pod); isMember {
 		pl.roster.Unreserve(pod)
 	}
 }
 
 // Permit has members wait until enough have a node.
 func (pl *plugin) Permit(_ context.Context, _ fwk.CycleState, pod *v1.Pod, _ string) (*fwk.Status, time.Duration) {
-	if _, isMember := gang.KeyOf(pod); !isMember {
+	if _, isMember := gangToJoin(pod); !isMember {
 		return nil, 0
 	}
 	switch timeout, refusal := pl.roster.Permit(pod); {

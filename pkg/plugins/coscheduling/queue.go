@@ -20,7 +20,7 @@ import (
 
 // PreEnqueue keeps members out of the queue while the rest are still being created.
 func (pl *plugin) PreEnqueue(_ context.Context, pod *v1.Pod) *fwk.Status {
-	if _, isMember := gang.KeyOf(pod); isMember && !pl.roster.Enqueue(pod) {
+	if _, isMember := gangToJoin(pod); isMember && !pl.roster.Enqueue(pod) {
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "waiting for the rest of the PodGroup to be created")
 	}
 	return nil
@@ -33,7 +33,7 @@ func (pl *plugin) rank(entity fwk.QueuedEntityInfo) gang.Rank {
 	rank := gang.Rank{Priority: entity.GetPriority(), Since: ptr.Deref(entity.GetInitialAttemptTimestamp(), entity.GetTimestamp())}
 	if queued, ok := entity.(*framework.QueuedPodInfo); ok {
 		rank.Gang.Namespace, rank.UID = queued.Pod.Namespace, queued.Pod.UID
-		if key, isMember := gang.KeyOf(queued.Pod); isMember {
+		if key, isMember := gangToJoin(queued.Pod); isMember {
 			rank.Gang, rank.Since = key, pl.roster.Since(queued.Pod)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	resourcehelper "k8s.io/component-helpers/resource"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
@@ -76,6 +77,9 @@ func listed(node *v1.Node) iter.Seq[string] {
 }
 
 func (pl *plugin) Filter(ctx context.Context, _ fwk.CycleState, pod *v1.Pod, info fwk.NodeInfo) *fwk.Status {
+	if resourcehelper.IsPodResizeDeferred(pod) {
+		return nil // It has been launched.
+	}
 	launcher, offered := wanted(pod), false
 	if !known(launcher) {
 		pl.reportInvalid(ctx, pod, podAnnotation, launcher, "no node offers it")

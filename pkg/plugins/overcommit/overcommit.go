@@ -68,6 +68,11 @@ type cycle struct {
 
 func (pl *plugin) cycle(state fwk.CycleState, pod *v1.Pod) *cycle {
 	return cyclestate.Get(state, Name, func() cycle {
+		// A running pod that waits to be resized is among the node's pods already, and the
+		// kubelet grants the resize without asking: no victim could keep it from happening.
+		if resourcehelper.IsPodResizeDeferred(pod) {
+			return cycle{}
+		}
 		c := cycle{pod: cpuUseOf(pod)}
 		if c.pod.requested > 0 {
 			c.reports = pl.waker.Watch(pod, mayLetIn)

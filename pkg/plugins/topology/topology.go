@@ -11,6 +11,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	resourcehelper "k8s.io/component-helpers/resource"
 	fwk "k8s.io/kube-scheduler/framework"
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
@@ -130,6 +131,10 @@ func (pl *plugin) zones(node fwk.NodeInfo, report *cnr.Topology) *numa.Node {
 }
 
 func (pl *plugin) Filter(_ context.Context, state fwk.CycleState, pod *v1.Pod, node fwk.NodeInfo) *fwk.Status {
+	// A running pod that waits to be resized has its zones already, and is among the node's pods.
+	if resourcehelper.IsPodResizeDeferred(pod) {
+		return nil
+	}
 	c := pl.cycle(state, pod)
 	unenforced.NoteFilter(state, c)
 	if err := c.pod.Err(); err != nil {
