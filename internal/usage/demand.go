@@ -3,6 +3,7 @@
 package usage
 
 import (
+	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -19,6 +20,8 @@ type Demand struct {
 	LevelErr error
 	// Reclaimed is the pod's request for lent capacity.
 	Reclaimed qos.Amounts
+	// InitBorrows is set if an init container or sidecar has a part in that request.
+	InitBorrows bool
 
 	padded qos.Amounts
 	native fwk.PodResource
@@ -28,13 +31,23 @@ type Demand struct {
 func DemandOf(pod *v1.Pod, classifier qos.Classifier) Demand {
 	level, err := classifier.Level(pod)
 	return Demand{
-		Level:     level,
-		LevelErr:  err,
-		Reclaimed: qos.Request(pod),
-		padded:    qos.PaddedRequest(pod),
+		Level:       level,
+		LevelErr:    err,
+		Reclaimed:   qos.Request(pod),
+		InitBorrows: slices.ContainsFunc(pod.Spec.InitContainers, borrows),
+		padded:      qos.PaddedRequest(pod),
 		// The same figures that the NodeInfo will hold once the pod is on it.
 		native: (&framework.PodInfo{Pod: pod}).CalculateResource(),
 	}
+}
+
+func borrows(container v1.Container) bool {
+	for name, amount := range container.Resources.Requests {
+		if qos.IsReclaimedResource(name) && amount.Sign() > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // NeedsOffer reports whether the pod can run only on a node that lends capacity.
@@ -51,6 +64,7 @@ func (d *Demand) Sign() ([]fwk.SignFragment, *fwk.Status) {
 	return []fwk.SignFragment{
 		{Key: "ebb.QoSLevel", Value: d.Level},
 		{Key: "ebb.ReclaimedRequests", Value: []qos.Amounts{d.Reclaimed, d.padded}},
+		{Key: "ebb.InitBorrows", Value: d.InitBorrows},
 		{Key: "ebb.NativeRequests", Value: d.native},
 	}, nil
 }

@@ -48,7 +48,10 @@ func (t Trimmer) Trim(object Object) Object {
 		trimPodStatus(&o.Status)
 	case *v1.Node:
 		o.Spec.ProviderID, o.Spec.PodCIDR, o.Spec.PodCIDRs = "", "", nil
-		o.Status = v1.NodeStatus{Capacity: o.Status.Capacity, Allocatable: o.Status.Allocatable, Images: o.Status.Images, DeclaredFeatures: o.Status.DeclaredFeatures}
+		o.Status = v1.NodeStatus{
+			Capacity: o.Status.Capacity, Allocatable: o.Status.Allocatable, Images: o.Status.Images, DeclaredFeatures: o.Status.DeclaredFeatures,
+			NodeInfo: v1.NodeSystemInfo{KubeletVersion: o.Status.NodeInfo.KubeletVersion},
+		}
 	case *v1.Service:
 		o.Spec, o.Status = v1.ServiceSpec{Selector: o.Spec.Selector}, v1.ServiceStatus{}
 	case *v1.ReplicationController:

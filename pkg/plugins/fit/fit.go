@@ -142,6 +142,9 @@ func (pl *plugin) Filter(ctx context.Context, state fwk.CycleState, pod *v1.Pod,
 		if offer, reason = c.offers.Of(name); reason != "" {
 			return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reason)
 		}
+		if c.demand.InitBorrows && refusesBorrowingInit(node.Node(), c.offers.Reports.Get(name)) {
+			return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reasonOldKubelet)
+		}
 	}
 	if report := c.offers.Reports.Get(name); report != nil && !pl.tolerates(ctx, pod, c.demand.Level, report) {
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reasonTaint)

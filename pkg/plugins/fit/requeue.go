@@ -102,7 +102,8 @@ func (pl *plugin) watchNodes(nodes cache.SharedIndexInformer) error {
 		},
 		UpdateFunc: func(oldObj, newObj any) {
 			before, after := oldObj.(*v1.Node), newObj.(*v1.Node)
-			if !equality.Semantic.DeepEqual(before.Status.Allocatable, after.Status.Allocatable) {
+			upgraded := before.Status.NodeInfo.KubeletVersion != after.Status.NodeInfo.KubeletVersion // No event tells of this.
+			if upgraded || !equality.Semantic.DeepEqual(before.Status.Allocatable, after.Status.Allocatable) {
 				reconsider(after)
 			}
 		},
