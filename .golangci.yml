@@ -58,24 +58,32 @@ linters:
           - {pkg: github.com/ebb-scheduler/ebb/internal/usage, desc: the agent and the controller do not link the scheduler}
         pure-decisions:
           list-mode: lax
-          files: ['${base-path}/pkg/victims/**', '${base-path}/internal/preempt/*.go', '${base-path}/internal/preempt/budget/**', '${base-path}/internal/numa/**', '${base-path}/internal/gang/**', '${base-path}/internal/baseline/**', '${base-path}/internal/scoring/**', '!$test']
+          files: ['${base-path}/pkg/victims/**', '${base-path}/internal/preempt/*.go', '${base-path}/internal/preempt/budget/**', '${base-path}/internal/numa/**', '${base-path}/internal/gang/**', '${base-path}/internal/baseline/**', '${base-path}/internal/scoring/**', '${base-path}/internal/adopt/**', '!$test']
           deny:
           - {pkg: k8s.io/client-go, desc: decisions take values and return values}
           - {pkg: k8s.io/kube-scheduler/framework, desc: decisions take values and return values}
+          - {pkg: github.com/ebb-scheduler/ebb/internal/roster, desc: decisions take values and return values}
           - {pkg: github.com/ebb-scheduler/ebb/internal/usage, desc: decisions take values and return values}
           - {pkg: github.com/ebb-scheduler/ebb/internal/configscheme, desc: decisions take values and return values}
           - {pkg: github.com/ebb-scheduler/ebb/internal/configfile, desc: decisions take values and return values}
         vocabulary:
           list-mode: lax
-          files: ['${base-path}/internal/qos/**', '${base-path}/internal/cnr/**', '${base-path}/internal/saturate/**', '${base-path}/apis/**', '!$test']
+          files: ['${base-path}/apis/**', '${base-path}/internal/{cnr,offer,quantity,qos,profile}/**', '!$test']
+          allow:
+          - github.com/ebb-scheduler/ebb/apis
+          - github.com/ebb-scheduler/ebb/internal/offer
+          - github.com/ebb-scheduler/ebb/internal/quantity
+          - github.com/ebb-scheduler/ebb/internal/qos
+          - github.com/ebb-scheduler/ebb/internal/crdwatch
+          - github.com/ebb-scheduler/ebb/internal/saturate
           deny:
-          - {pkg: github.com/ebb-scheduler/ebb/pkg, desc: vocabulary and API types import nothing above them}
-          - {pkg: github.com/ebb-scheduler/ebb/internal/gang, desc: vocabulary and API types import nothing above them}
-          - {pkg: github.com/ebb-scheduler/ebb/internal/baseline, desc: vocabulary and API types import nothing above them}
-          - {pkg: github.com/ebb-scheduler/ebb/internal/scoring, desc: vocabulary and API types import nothing above them}
-          - {pkg: github.com/ebb-scheduler/ebb/internal/usage, desc: vocabulary and API types import nothing above them}
-          - {pkg: github.com/ebb-scheduler/ebb/internal/migrate, desc: vocabulary and API types import nothing above them}
-          - {pkg: github.com/ebb-scheduler/ebb/internal/config, desc: vocabulary and API types import nothing above them}
+          - {pkg: github.com/ebb-scheduler/ebb, desc: vocabulary and API types import nothing above them}
+        helpers:
+          list-mode: lax
+          files: ['${base-path}/internal/{crdwatch,listfirst,cyclestate,nodememo,document,saturate,version}/**', '!$test']
+          allow: [github.com/ebb-scheduler/ebb/internal/listfirst]
+          deny:
+          - {pkg: github.com/ebb-scheduler/ebb, desc: helpers know nothing of ebb}
   exclusions:
     presets: [std-error-handling]
 
