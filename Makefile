@@ -18,7 +18,7 @@ PROGRAMS := $(patsubst cmd/%,bin/%,$(wildcard cmd/*))
 GENERATORS := $(addprefix bin/tools/,deepcopy-gen defaulter-gen conversion-gen)
 
 .DEFAULT_GOAL := build
-.PHONY: help build typecheck test test-unit test-integration test-skew test-module lint-workflows demo cluster soak bench lint generate verify clean FORCE
+.PHONY: help build typecheck test test-unit test-integration test-skew test-module lint-workflows demo cluster soak bench scale lint generate verify clean FORCE
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -53,6 +53,9 @@ cluster: build bin/test/control-plane bin/test/demo ## Run a local control plane
 
 bench: bin/kube-scheduler bin/test/stock-scheduler bin/test/control-plane bin/test/bench ## Measure ebb beside the stock scheduler. Takes TRACE=DIR, SCALE=FACTOR and ARGS (try ARGS=-h).
 	@bin/test/bench speed $${TRACE:+"--trace=$$TRACE"} $${SCALE:+"--scale=$$SCALE"} $(ARGS)
+
+scale: build bin/test/stock-scheduler bin/test/control-plane bin/test/bench ## Measure start-up with 150,000 pods, and latency behind 20,000 that fit nowhere. Takes what bench takes.
+	@bin/test/bench scale $${TRACE:+"--trace=$$TRACE"} $${SCALE:+"--scale=$$SCALE"} $(ARGS)
 
 soak: build bin/test/control-plane bin/test/soak bin/tools/helm ## Run all of ebb under faults, and check its promises. It takes DURATION (5m) and SEED (random).
 	@bin/test/soak $${DURATION:+"--duration=$$DURATION"} $${SEED:+"--seed=$$SEED"}
