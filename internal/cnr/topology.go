@@ -30,6 +30,9 @@ const (
 	MaxZoneAmount = 1 << 52
 
 	maxZoneResources = 256
+	// An entry of a few bytes costs a row of all resources, and a consumer a row for each zone.
+	maxAllocations = 16_384
+	maxConsumers   = 2048
 )
 
 // Alignment is a topology policy without its scope.
@@ -127,9 +130,14 @@ func (t *Topology) parseZones(status map[string]any, path *field.Path) error {
 		return err
 	}
 	names, sockets := sets.New[v1.ResourceName](), sets.New[socketKey]()
+	consumers, allocations := sets.New[string](), 0
 	for _, zone := range written {
 		names.Insert(slices.Collect(maps.Keys(zone.allocatable))...)
 		sockets.Insert(zone.socket)
+		allocations += len(zone.allocations)
+		for _, a := range zone.allocations {
+			consumers.Insert(a.consumer)
+		}
 	}
 	switch path := path.Child("topologyZone"); {
 	case len(written) == 0:
@@ -138,6 +146,10 @@ func (t *Topology) parseZones(status map[string]any, path *field.Path) error {
 		return field.Forbidden(path, fmt.Sprintf("has %d NUMA zones, and %s allows %d", len(written), t.Policy, MaxZonesForSets))
 	case names.Len() > maxZoneResources:
 		return field.Forbidden(path, fmt.Sprintf("lists %d resources, and the limit is %d", names.Len(), maxZoneResources))
+	case consumers.Len() > maxConsumers:
+		return field.Forbidden(path, fmt.Sprintf("lists %d consumers, and the limit is %d", consumers.Len(), maxConsumers))
+	case allocations > maxAllocations:
+		return field.Forbidden(path, fmt.Sprintf("lists %d allocations, and the limit is %d", allocations, maxAllocations))
 	}
 
 	t.Resources = sets.List(names)

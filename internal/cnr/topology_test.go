@@ -122,6 +122,13 @@ func TestLimitsOnZones(t *testing.T) {
 	for i := range 257 {
 		crowded[v1.ResourceName(fmt.Sprint(i))] = "1"
 	}
+	listing := func(zoneCount, consumers int) *objects.ZonesBuilder {
+		report := objects.Zones("n", "SingleNUMANodePodLevel").Socket(zones(zoneCount)...)
+		for i := range zoneCount * consumers {
+			report.Allocation(i/consumers, fmt.Sprint("a/b/", i%consumers), nil)
+		}
+		return report
+	}
 	for name, tc := range map[string]struct {
 		report  *objects.ZonesBuilder
 		refused bool
@@ -131,6 +138,10 @@ func TestLimitsOnZones(t *testing.T) {
 		"17 numeric":    {objects.Zones("n", "NumericContainerLevel").Socket(zones(17)...), true},
 		"64 single":     {objects.Zones("n", "SingleNUMANodePodLevel").Socket(zones(64)...), false},
 		"257 resources": {objects.Zones("n", "SingleNUMANodePodLevel").Socket(crowded), true},
+
+		"2048 consumers in each of 8 zones": {listing(8, 2048), false},
+		"2049 consumers":                    {listing(1, 2049), true},
+		"16385 allocations":                 {listing(29, 565), true},
 	} {
 		if err := tc.report.Topology().Err; (err != nil) != tc.refused {
 			t.Errorf("%s: got %v", name, err)

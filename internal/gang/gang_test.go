@@ -170,3 +170,17 @@ func TestPhase(t *testing.T) {
 		}
 	}
 }
+
+func TestLimitOnMinResources(t *testing.T) {
+	var entries string
+	for i := range 64 {
+		entries += fmt.Sprintf("example.com/r%d: 1, ", i)
+	}
+	if err := parse(t, "spec: {minResources: {"+entries+"}}").Err; err != nil {
+		t.Errorf("at the limit: %v", err)
+	}
+	const want = "spec.minResources: Too many: 65: must have at most 64 items"
+	if err := parse(t, "spec: {minResources: {"+entries+"cpu: 1}}").Err; err == nil || err.Error() != want {
+		t.Errorf("past the limit: got %v, want %s", err, want)
+	}
+}

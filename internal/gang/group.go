@@ -16,6 +16,9 @@ import (
 // Resource is where the API server serves PodGroups.
 var Resource = v1alpha1.SchemeGroupVersion.WithResource("podgroups")
 
+// maxMinResources bounds what each of a member's cycles adds up over all nodes.
+const maxMinResources = 64
+
 // A Group is one version of a PodGroup, with its defaults. It is immutable.
 type Group struct {
 	v1alpha1.PodGroup
@@ -39,7 +42,11 @@ func Parse(object *unstructured.Unstructured) *Group {
 func (g *Group) decode(object *unstructured.Unstructured) error {
 	// Quantities are vetted first, as decoding would try to expand any exponent.
 	raw, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "minResources") // Decoding reports a spec that is no map.
-	if _, err := quantity.ParseNonNegative(raw, field.NewPath("spec", "minResources")); err != nil {
+	path := field.NewPath("spec", "minResources")
+	if entries, _ := raw.(map[string]any); len(entries) > maxMinResources {
+		return field.TooMany(path, len(entries), maxMinResources)
+	}
+	if _, err := quantity.ParseNonNegative(raw, path); err != nil {
 		return err
 	}
 	// JSON, unlike the converter, names the field at fault and lets no number wrap.

@@ -19,6 +19,10 @@ const (
 	NetworkEnhancement EnhancementKey = consts.PodAnnotationNetworkEnhancementKey
 )
 
+// maxEnhancementBytes is many times what all known entries take. A bound pod's
+// annotation is read again whenever its node changes.
+const maxEnhancementBytes = 8 << 10
+
 // An Enhancement holds the entries of an enhancement annotation, such as
 // numa_binding. The set of names is open.
 type Enhancement map[string]string
@@ -36,6 +40,9 @@ func (c Classifier) Enhancement(pod *v1.Pod, key EnhancementKey) (Enhancement, e
 	text := pod.Annotations[annotation]
 	if text == "" {
 		return c.defaults, nil
+	}
+	if len(text) > maxEnhancementBytes {
+		return nil, fmt.Errorf("annotation %s has %d bytes, and the limit is %d", annotation, len(text), maxEnhancementBytes)
 	}
 
 	var own Enhancement

@@ -101,6 +101,8 @@ func TestEnhancement(t *testing.T) {
 		"later alias":             {annotations{"second": `{"a":"2"}`}, qos.Enhancement{"a": "2", "numa_exclusive": "true"}},
 		"a value is no string":    {annotations{key: `{"numa_binding":true}`}, nil},
 		"null":                    {annotations{key: `null`}, nil},
+		"8 KiB":                   {annotations{key: `{}` + strings.Repeat(" ", 8190)}, qos.Enhancement{"numa_exclusive": "true"}},
+		"a byte more":             {annotations{key: `{}` + strings.Repeat(" ", 8191)}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got, err := classifier.Enhancement(annotated(tc.annotations), qos.MemoryEnhancement)
