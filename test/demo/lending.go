@@ -70,7 +70,10 @@ func (s *lending) play(ctx context.Context) error {
 		settled func(nodeState) bool
 	}{
 		{"Peak load", simnode.Use{MilliCPU: 3000, MemoryBytes: 11 * simnode.Gi}, func(n nodeState) bool { return n.offer != nil }},
-		{"Load falls", simnode.Use{MilliCPU: 500, MemoryBytes: 4 * simnode.Gi}, func(n nodeState) bool { return n.running == borrowingPods }},
+		{"Load falls", simnode.Use{MilliCPU: 500, MemoryBytes: 4 * simnode.Gi}, func(n nodeState) bool {
+			// The offer dips if the agent reads the simulated files while a pod is being added.
+			return n.running == borrowingPods && n.offer.Name(qos.ReclaimedMemory, "").Value() >= borrowingPods*7*simnode.Gi
+		}},
 		{"Memory runs short", simnode.Use{MilliCPU: 1000, MemoryBytes: 10 * simnode.Gi}, func(n nodeState) bool {
 			return n.evicted > 0 && n.offer.Name(qos.ReclaimedMemory, "").IsZero()
 		}},

@@ -4,33 +4,28 @@ import (
 	"context"
 	"errors"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ebb-scheduler/ebb/internal/gang"
 	"github.com/ebb-scheduler/ebb/test/cluster"
 	"github.com/ebb-scheduler/ebb/test/workload"
 )
 
 // Playground runs a small cluster with ebb beside a default scheduler, until the context ends.
 func (s Stage) Playground(ctx context.Context) error {
-	config, err := cluster.ReadFile(exampleConfig)
-	if err != nil {
-		return err
-	}
 	return onCluster(ctx, func(c *cluster.Cluster) error {
 		nodes := workload.Small().Nodes[:3]
 		half := func(node workload.Node) (milliCPU, memoryMiB int64) { return node.MilliCPU / 2, node.MemoryMiB / 2 }
 		if err := errors.Join(workload.AddNodes(ctx, c, nodes), workload.Lend(ctx, c, nodes, half)); err != nil {
 			return err
 		}
-		for _, path := range []string{"manifests/examples/priority-class.yaml", "manifests/plain/convert-policy.yaml"} {
-			manifests, err := cluster.ReadFile(path)
-			if err == nil {
-				err = c.Apply(ctx, manifests)
-			}
-			if err != nil {
-				return err
-			}
+		config, err := install(ctx, c)
+		if err != nil {
+			return err
 		}
-		for _, config := range []string{"", config} {
-			scheduler, err := c.StartScheduler(ctx, cluster.SchedulerOptions{Config: config})
+		// kubectl ebb check looks for the lease.
+		for _, opts := range []cluster.SchedulerOptions{{}, {Config: config, Flags: []string{"--leader-elect=true"}}} {
+			scheduler, err := c.StartScheduler(ctx, opts)
 			if err != nil {
 				return err
 			}
@@ -39,14 +34,37 @@ func (s Stage) Playground(ctx context.Context) error {
 
 		s.say(`The cluster is up, with %d nodes that each lend half their size. In another terminal:
 
-  export KUBECONFIG=%s
-  kubectl get nodes,kcnr
+  export KUBECONFIG=%s PATH="$PWD/bin:$PATH"
   kubectl apply -f manifests/examples/online-pod.yaml -f manifests/examples/reclaimed-pod.yaml
   kubectl get pods -o wide
+  kubectl ebb check
+  kubectl ebb top
+  kubectl ebb simulate -f manifests/examples/gang.yaml
 
-No kubelet or controller runs: pods get a node but stay Pending, and deleting one needs --force.
-Logs are beside the kubeconfig. Ctrl-C stops the cluster and removes it.`, len(nodes), c.Kubeconfig)
+No kubelet or controller runs: a Job makes no pods, pods get a node but stay Pending, and deleting
+one needs --force. Logs are beside the kubeconfig. Ctrl-C stops the cluster and removes it.`, len(nodes), c.Kubeconfig)
 		<-ctx.Done()
 		return nil
 	})
+}
+
+// install applies the plain manifests, whose pods nothing here creates, and returns their scheduler's config.
+func install(ctx context.Context, c *cluster.Cluster) (config string, err error) {
+	if err := c.InstallCRDOf(ctx, gang.Resource); err != nil {
+		return "", err
+	}
+	for _, path := range []string{"manifests/crds/serviceprofiledescriptors.yaml", "manifests/plain/ebb.yaml", "manifests/plain/convert-policy.yaml"} {
+		manifests, err := cluster.ReadFile(path)
+		if err == nil {
+			err = c.Apply(ctx, manifests)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	configMap, err := c.Client.CoreV1().ConfigMaps("ebb-system").Get(ctx, "ebb-scheduler", metav1.GetOptions{})
+	if err != nil {
+		return "", err
+	}
+	return configMap.Data["config.yaml"], nil
 }

@@ -29,12 +29,14 @@ type reader struct {
 	outcomes map[string]outcome
 }
 
-func TestManual(t *testing.T) {
+func newReader(e *testenv.Env) *reader {
 	root, err := cluster.Root()
-	if err != nil {
-		t.Fatal(err)
-	}
-	r := &reader{Env: testenv.New(t), root: root, checkout: os.DirFS(root), outcomes: map[string]outcome{}}
+	e.Must(err)
+	return &reader{Env: e, root: root, checkout: os.DirFS(root), outcomes: map[string]outcome{}}
+}
+
+func TestManual(t *testing.T) {
+	r := newReader(testenv.New(t))
 	chart.Install(r.Env, "")
 
 	pages := r.pages()
