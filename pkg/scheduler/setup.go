@@ -15,6 +15,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/internal/configfile"
 	"github.com/ebb-scheduler/ebb/internal/registry"
+	"github.com/ebb-scheduler/ebb/internal/uncertain"
 )
 
 // setup does the job of app.Setup, which cannot be given a config that has
@@ -43,7 +44,7 @@ func (c *command) setup(ctx context.Context) (*appconfig.CompletedConfig, *sched
 
 	file := &config.ComponentConfig
 	var builtProfiles []schedulerconfig.KubeSchedulerProfile
-	sched, err := scheduler.New(ctx, config.Client, config.InformerFactory, config.DynInformerFactory, recorders,
+	sched, err := scheduler.New(ctx, uncertain.ConfirmingBindings(config.Client), config.InformerFactory, config.DynInformerFactory, recorders,
 		scheduler.WithFrameworkOutOfTreeRegistry(registry),
 		scheduler.WithKubeConfig(config.KubeConfig),
 		scheduler.WithComponentConfigVersion(file.APIVersion),
@@ -64,6 +65,9 @@ func (c *command) setup(ctx context.Context) (*appconfig.CompletedConfig, *sched
 	}
 	if err := c.speed.apply(ctx, sched, config, classifier); err != nil {
 		return nil, nil, err
+	}
+	if file.LeaderElection.LeaderElect && !file.DelayCacheUntilActive {
+		uncertain.CatchUpFirst(ctx, sched, config.Client, config.InformerFactory.Core().V1().Pods().Informer())
 	}
 	return config, sched, nil
 }

@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -64,16 +65,26 @@ func newProxy(e *testenv.Env) *proxy {
 
 // on handles calls to a path below the scene's pods, until the returned function is called.
 func (p *proxy) on(s *scene, method, path string, handler http.HandlerFunc) (mend func()) {
-	key := fmt.Sprintf("%s /api/v1/namespaces/%s/pods/%s", method, s.name, path)
+	return p.onPath(method, s.podPath(path), handler)
+}
+
+func (s *scene) podPath(path string) string { return "/api/v1/namespaces/" + s.name + "/pods/" + path }
+
+func (p *proxy) onPath(method, path string, handler http.HandlerFunc) (mend func()) {
+	key := method + " " + path
 	p.handlers.Store(key, handler)
 	return func() { p.handlers.Delete(key) }
 }
 
 // hold delays a call. The returned function waits for it, runs meanwhile, and lets it through.
 func (p *proxy) hold(s *scene, method, path string) (during func(meanwhile func())) {
+	return p.holdPath(s, method, s.podPath(path))
+}
+
+func (p *proxy) holdPath(s *scene, method, path string) (during func(meanwhile func())) {
 	var arrived atomic.Bool
 	release := make(chan struct{})
-	mend := p.on(s, method, path, func(w http.ResponseWriter, r *http.Request) {
+	mend := p.onPath(method, path, func(w http.ResponseWriter, r *http.Request) {
 		arrived.Store(true)
 		select {
 		case <-release:
@@ -183,6 +194,37 @@ func TestFaults(t *testing.T) {
 			s.DeletePod(s.pods["a"])
 			s.waitTerminating("b")
 			s.wantPreempts(p, "b")
+		}},
+		story{"a drain wins the race for one of two budgets", func(s *scene) {
+			s.node(pod("a", 10, 4).Label("app", "web"))
+			s.add(pod("drained", 10, 1).On("elsewhere"))
+			s.budget("all", 1)
+			s.budget("web", 1)
+		}, func(s *scene) {
+			during := api.holdPath(s, http.MethodPut, "/apis/policy/v1/namespaces/"+s.name+"/poddisruptionbudgets/all/status")
+			p := s.add(urgent(4))
+			during(func() {
+				s.Must(s.drain("drained"))
+				s.DeletePod(s.pods["drained"])
+			})
+			s.WaitEvent(p, "FailedPreemption", "PodDisruptionBudget "+s.name+"/all")
+			s.wantBlocked(p, byBudget)
+		}},
+		story{"a drain after a victim under two budgets gets 429", func(s *scene) {
+			twoBudgets(s)
+			s.add(pod("drained", 10, 1).On("elsewhere"))
+		}, func(s *scene) {
+			s.wantPreempts(s.add(urgent(4)), "a")
+			if err := s.drain("drained"); !apierrors.IsTooManyRequests(err) {
+				s.T.Errorf("the drain got %v, want 429", err)
+			}
+		}},
+		story{"a role that may not write budgets preempts all the same", twoBudgets, func(s *scene) {
+			api.onPath(http.MethodPut, "/apis/policy/v1/namespaces/"+s.name+"/poddisruptionbudgets/all/status", func(w http.ResponseWriter, _ *http.Request) {
+				http.Error(w, "forbidden", http.StatusForbidden)
+			})
+			s.wantPreempts(s.add(urgent(4)), "a")
+			s.wantBlocked(s.add(urgent(4).With(named("second"))), byBudget)
 		}},
 		story{"a failed delete gives its charges back and costs no other pod", twoBudgets, func(s *scene) {
 			mend := api.on(s, http.MethodDelete, "a", fail)
