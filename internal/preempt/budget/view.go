@@ -65,8 +65,11 @@ func (b balance) easedSince(older balance) bool {
 }
 
 func exempt(pod *v1.Pod, pdb *policyv1.PodDisruptionBudget) bool {
-	if _, counted := pdb.Status.DisruptedPods[pod.Name]; counted {
-		return true
-	}
+	_, counted := pdb.Status.DisruptedPods[pod.Name]
+	return counted || AlwaysAllows(pdb, pod)
+}
+
+// AlwaysAllows reports whether a budget lets the pod go for nothing, as it is not ready.
+func AlwaysAllows(pdb *policyv1.PodDisruptionBudget, pod *v1.Pod) bool {
 	return ptr.Deref(pdb.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow && !podutil.IsPodReady(pod)
 }

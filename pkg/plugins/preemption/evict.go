@@ -34,9 +34,8 @@ func (e *executor) evict(victim eviction) error {
 	if victim.ViaEviction() {
 		victim.departure.Sending()
 		err = e.postEviction(pod)
-	} else if err = e.markDisrupted(pod, preemptor); err == nil {
-		victim.departure.Sending()
-		err = e.handle.ClientSet().CoreV1().Pods(pod.Namespace).Delete(e.ctx, pod.Name, *metav1.NewPreconditionDeleteOptions(string(pod.UID)))
+	} else {
+		err = e.delete(victim)
 	}
 
 	switch code := statusCode(err); {
@@ -51,6 +50,19 @@ func (e *executor) evict(victim eviction) error {
 	victim.departure.Deleted()
 	e.reportPreempted(preemptor, victim.Victim)
 	return nil
+}
+
+// delete removes a victim that the Eviction API is not asked about.
+func (e *executor) delete(victim eviction) error {
+	pod := victim.Pod.Pod
+	if err := e.drawBudgets(victim.Victim); err != nil {
+		return err
+	}
+	if err := e.markDisrupted(pod, victim.preemptor); err != nil {
+		return err
+	}
+	victim.departure.Sending()
+	return e.handle.ClientSet().CoreV1().Pods(pod.Namespace).Delete(e.ctx, pod.Name, *metav1.NewPreconditionDeleteOptions(string(pod.UID)))
 }
 
 // rejectInMemory sends a pod that is not bound yet back to the queue.

@@ -82,7 +82,7 @@ func (e *executor) preempt(preemptor *v1.Pod, plan *planner.Plan) {
 			case e.gangs != nil && e.gangs.Evict(v.Pod.Pod):
 				next.departure.Rejected()
 				e.reportPreempted(p.Pod, v)
-			case v.ViaEviction() && e.handle.GetWaitingPod(v.UID) == nil && e.handle.GetPodInPreBind(v.UID) == nil:
+			case heldByBudgets(v) && e.handle.GetWaitingPod(v.UID) == nil && e.handle.GetPodInPreBind(v.UID) == nil:
 				refusable = append(refusable, next)
 			default:
 				others = append(others, next)

@@ -71,7 +71,7 @@ func budgetStories() []story {
 			s.Must(s.drain("drained"))
 			s.DeletePod(s.pods["drained"])
 		}, waits(urgent(4), "2 "+byBudget)},
-		// The API server holds neither of the next two, so only the charges do.
+		// The Eviction API holds neither of the next two.
 		{"pods under two budgets are charged to both", func(s *scene) { twoNodesOneBudget(s); s.budget("web", 1) }, secondWaitsFor("all", "web")},
 		{"pods that have not started are charged", func(s *scene) {
 			for i, name := range []string{"a", "b"} {

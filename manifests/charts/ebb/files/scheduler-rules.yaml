@@ -11,6 +11,10 @@
 - apiGroups: [""]
   resources: [pods/eviction]
   verbs: [create]
+# For victims under several budgets, which the Eviction API refuses.
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets/status]
+  verbs: [update]
 # For the nominated-node annotation.
 - apiGroups: [""]
   resources: [pods]
