@@ -8,7 +8,8 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 type CoschedulingArgs struct {
 	metav1.TypeMeta
 
-	PermitWaitingTimeSeconds int64
-	PodGroupBackoffSeconds   int64
-	PodGroupRejectPercentage int32
+	PermitWaitingTimeSeconds  int64
+	PodGroupBackoffSeconds    int64
+	PodGroupRejectPercentage  int32
+	PartialGangTimeoutSeconds int64
 }

@@ -6,13 +6,15 @@ type Count struct {
 	Eligible int
 	// Placed members are bound or assumed.
 	Placed int
+	// Bound members are those of the placed that the API server shows on a node.
+	Bound int
 	// Running members are in that phase.
 	Running int
 }
 
 // Plus returns the count with other added this many times.
 func (c Count) Plus(times int, other Count) Count {
-	return Count{c.Eligible + times*other.Eligible, c.Placed + times*other.Placed, c.Running + times*other.Running}
+	return Count{c.Eligible + times*other.Eligible, c.Placed + times*other.Placed, c.Bound + times*other.Bound, c.Running + times*other.Running}
 }
 
 // A Quorum sets a gang's members against its PodGroup.

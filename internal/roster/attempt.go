@@ -25,7 +25,7 @@ func (r *Roster) Reserve(pod *v1.Pod, node string, policy gang.Policy) (ok bool)
 		}
 		// The gang is settled in Permit: a later Reserve plugin may yet fail.
 		m.gang.edit(m, func() { m.seat = &seat{node: node} })
-		m.gang.policy = policy
+		m.gang.policy, m.gang.reserving = policy, m
 		m.gang.failed.Delete(m)
 	})
 	return ok
@@ -41,6 +41,7 @@ func (r *Roster) Permit(pod *v1.Pod) (timeout time.Duration, refusal string) {
 			return
 		}
 		g := m.gang
+		g.reserving = nil
 		if refusal = r.hold(g.key, g); refusal != "" {
 			g.edit(m, func() { m.seat.revoked = true })
 			return

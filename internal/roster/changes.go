@@ -120,6 +120,9 @@ func (r *Roster) remove(m *member) {
 	}
 	g.Count = g.Count.Plus(-1, m.count())
 	g.failed.Delete(m)
+	if g.reserving == m {
+		g.reserving = nil
+	}
 	delete(g.members, m.pod.UID)
 	delete(r.members, m.pod.UID)
 	if g.incomplete() {
@@ -132,9 +135,15 @@ func (r *Roster) remove(m *member) {
 func (r *Roster) settle(g *record) {
 	switch {
 	case g.Valid() && g.Met():
-		r.release(g)
+		if g.reserving == nil || g.reserving.seat == nil {
+			r.release(g)
+		}
 	case g.incomplete() && (g.timeout.isSet() || g.plan != nil):
 		r.reject(g, causeMemberLost, "it lost its PodGroup or a member that it needs")
+	}
+
+	if !g.partial() {
+		g.stranded.stop()
 	}
 
 	before, now := g.settled, g.outlook()

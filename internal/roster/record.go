@@ -24,6 +24,8 @@ type record struct {
 	failed  sets.Set[*member]
 	timeout alarm
 	plan    *Plan
+	// reserving is the member between Reserve and Permit, whose seat a later plugin may yet refuse.
+	reserving *member
 
 	// The attempts before it.
 	rejections int
@@ -34,6 +36,9 @@ type record struct {
 	// gathering is set while members keep arriving and there are not enough yet.
 	gathering     alarm
 	gatheringFrom time.Time
+
+	// stranded is set from when a member of a partial gang finds no node, until the gang is whole or unbound.
+	stranded alarm
 }
 
 // An outlook is what decides whether a gang's pending members are worth a try.
@@ -52,6 +57,9 @@ func (g *record) outlook() outlook {
 
 // incomplete reports whether the gang lacks its PodGroup or members.
 func (g *record) incomplete() bool { return !g.Valid() || g.Short() }
+
+// partial reports whether some members are bound, and too few.
+func (g *record) partial() bool { return g.Valid() && g.Bound > 0 && g.Bound < g.Group.Need() }
 
 // held reports whether no member may take a node now.
 func (g *record) held() bool { return g.incomplete() || g.backoff.isSet() && !g.Met() }
@@ -92,6 +100,8 @@ type member struct {
 	evicted bool
 	// since is the gang's time as of when the pod was queued. A key that changed in place would corrupt the queue's heap.
 	since time.Time
+	// queued is false until since is set, which it never is if the profile does not run the plugin at preEnqueue.
+	queued bool
 }
 
 // A seat is a node that a member is assumed on.
@@ -119,6 +129,9 @@ func (m *member) count() gang.Count {
 	c.Eligible = 1
 	if m.node() != "" {
 		c.Placed = 1
+	}
+	if m.pod.Spec.NodeName != "" {
+		c.Bound = 1
 	}
 	if m.pod.Status.Phase == v1.PodRunning {
 		c.Running = 1

@@ -61,7 +61,7 @@ func (r *Roster) Enqueue(pod *v1.Pod) bool {
 	if m == nil {
 		return false
 	}
-	m.since = m.gang.since()
+	m.since, m.queued = m.gang.since(), true
 	return !m.gang.gathering.isSet()
 }
 
@@ -72,7 +72,7 @@ func (r *Roster) Since(pod *v1.Pod) time.Time {
 	switch m := r.members[pod.UID]; {
 	case m == nil:
 		return time.Time{}
-	case m.since.IsZero(): // The profile does not run the plugin at preEnqueue.
+	case !m.queued:
 		return m.gang.since()
 	default:
 		return m.since

@@ -131,6 +131,9 @@ data:
             type: LeastAllocated
         name: QoSAwareNodeResourcesFit
       - args:
+          partialGangTimeoutSeconds: 600
+        name: Coscheduling
+      - args:
           allowUnreportedNodes: true
           resourcePluginPolicy: native
           scoringStrategy:
@@ -253,6 +256,10 @@ rules:
 - apiGroups: [""]
   resources: [pods/eviction]
   verbs: [create]
+# For victims under several budgets, which the Eviction API refuses.
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets/status]
+  verbs: [update]
 # For the nominated-node annotation.
 - apiGroups: [""]
   resources: [pods]
@@ -613,7 +620,7 @@ spec:
         app.kubernetes.io/name: ebb
         app.kubernetes.io/version: dev
       annotations:
-        checksum/config: 6fe80eb979f27dba08f2caa066806667afa37c7ef1cbab645e691aa9a82b2464
+        checksum/config: 4b56734a9e378796accab9a51bae8feb72c068c4fd1fbf3709f8c4a538c9b704
     spec:
       serviceAccountName: ebb-scheduler
       nodeSelector:

@@ -70,8 +70,10 @@ func permissions(cfg *schedulerconfig.KubeSchedulerConfiguration) []apicheck.Per
 		add("persistentvolumes", "update")
 		add("persistentvolumeclaims", "update")
 	}
-	if slices.ContainsFunc(cfg.Profiles, evicts) {
+	if slices.ContainsFunc(cfg.Profiles, evicts) || slices.ContainsFunc(cfg.Profiles, releasesGangs) {
 		add("pods/eviction", "create")
+	}
+	if slices.ContainsFunc(cfg.Profiles, evicts) {
 		add("pods", "patch") // The nominated-node annotation.
 	}
 	if slices.ContainsFunc(cfg.Profiles, deletes) {
@@ -97,6 +99,13 @@ func evicts(p schedulerconfig.KubeSchedulerProfile) bool {
 	return runs(p, preemption.Name, p.Plugins.PostFilter) && !slices.ContainsFunc(p.PluginConfig, func(c schedulerconfig.PluginConfig) bool {
 		args, ok := c.Args.(*config.QoSAwarePreemptionArgs)
 		return ok && args.DisablePreemption
+	})
+}
+
+func releasesGangs(p schedulerconfig.KubeSchedulerProfile) bool {
+	return slices.ContainsFunc(p.PluginConfig, func(c schedulerconfig.PluginConfig) bool {
+		args, ok := c.Args.(*config.CoschedulingArgs)
+		return ok && args.PartialGangTimeoutSeconds > 0
 	})
 }
 

@@ -23,6 +23,11 @@ type CoschedulingArgs struct {
 	// PodGroupRejectPercentage is the share of minMember, 0 to 100, that a gang
 	// may lack and still keep its nodes when a member finds none. Default: 10.
 	PodGroupRejectPercentage *int32 `json:"podGroupRejectPercentage,omitempty"`
+
+	// PartialGangTimeoutSeconds is how long a gang may stay bound in part while its
+	// other members find no node. Its bound members are then evicted, so that it
+	// starts whole again. It is not negative. Default: 0, which never evicts them.
+	PartialGangTimeoutSeconds int64 `json:"partialGangTimeoutSeconds,omitempty"`
 }
 
 // SetDefaults_CoschedulingArgs fills in what the arguments omit.

@@ -152,6 +152,7 @@ func autoConvert_v1_CoschedulingArgs_To_config_CoschedulingArgs(in *Coscheduling
 	if err := metav1.Convert_Pointer_int32_To_int32(&in.PodGroupRejectPercentage, &out.PodGroupRejectPercentage, s); err != nil {
 		return err
 	}
+	out.PartialGangTimeoutSeconds = in.PartialGangTimeoutSeconds
 	return nil
 }
 
@@ -166,6 +167,7 @@ func autoConvert_config_CoschedulingArgs_To_v1_CoschedulingArgs(in *config.Cosch
 	if err := metav1.Convert_int32_To_Pointer_int32(&in.PodGroupRejectPercentage, &out.PodGroupRejectPercentage, s); err != nil {
 		return err
 	}
+	out.PartialGangTimeoutSeconds = in.PartialGangTimeoutSeconds
 	return nil
 }
 

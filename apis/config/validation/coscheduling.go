@@ -11,6 +11,7 @@ import (
 func ValidateCoschedulingArgs(path *field.Path, args *config.CoschedulingArgs) field.ErrorList {
 	errs := apivalidation.ValidateNonnegativeField(args.PermitWaitingTimeSeconds, path.Child("permitWaitingTimeSeconds"))
 	errs = append(errs, apivalidation.ValidateNonnegativeField(args.PodGroupBackoffSeconds, path.Child("podGroupBackoffSeconds"))...)
+	errs = append(errs, apivalidation.ValidateNonnegativeField(args.PartialGangTimeoutSeconds, path.Child("partialGangTimeoutSeconds"))...)
 	if percent := args.PodGroupRejectPercentage; percent < 0 || percent > 100 {
 		errs = append(errs, field.Invalid(path.Child("podGroupRejectPercentage"), percent, "must be from 0 to 100"))
 	}

@@ -70,6 +70,8 @@ scheduler:
   # More profiles. Each has a name, and takes from above whatever it omits:
   # - {name: ebb-binpack, strategy: binpack}
   extraProfiles: []
+  # Evict what is bound of a gang whose other members have found no node for this long. 0 never does.
+  partialGangTimeoutSeconds: 600
 
   # A whole KubeSchedulerConfiguration, in place of all the above. It may be a
   # map, or text: --set-file scheduler.config=FILE.

@@ -40,6 +40,7 @@ type plugin struct {
 	policy   gang.Policy
 	roster   *roster.Roster
 	capacity capacity
+	releaser *releaser // nil if bound members always stay
 }
 
 var (
@@ -63,7 +64,8 @@ func New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plu
 	if err != nil {
 		return nil, err
 	}
-	return &plugin{handle: handle, roster: gangs, policy: gang.Policy{
+	releaser := newReleaser(ctx, handle, time.Duration(min(args.PartialGangTimeoutSeconds, maxSeconds))*time.Second)
+	return &plugin{handle: handle, roster: gangs, releaser: releaser, policy: gang.Policy{
 		Wait:          time.Duration(min(args.PermitWaitingTimeSeconds, maxSeconds)) * time.Second,
 		MinBackoff:    time.Duration(min(args.PodGroupBackoffSeconds, maxSeconds)) * time.Second,
 		RejectPercent: int(args.PodGroupRejectPercentage),
@@ -114,6 +116,9 @@ func (*plugin) SignPod(context.Context, *v1.Pod) ([]fwk.SignFragment, *fwk.Statu
 func (pl *plugin) PostFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod, statuses fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
 	noNomination, unchanged := framework.NewPostFilterResultWithNominatedNode(""), fwk.NewStatus(fwk.Unschedulable)
 	key, isMember := gangToJoin(pod)
+	if isMember && pl.releaser != nil {
+		pl.roster.WatchPartial(pod, pl.releaser.after, pl.releaser.release)
+	}
 	switch {
 	case !isMember:
 		return nil, unchanged

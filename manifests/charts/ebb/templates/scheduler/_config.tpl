@@ -101,6 +101,10 @@ pluginConfig:
 - name: QoSAwarePreemption
   args: {{ toJson . }}
 {{- end }}
+{{- with .partialGangTimeoutSeconds }}
+- name: Coscheduling
+  args: {partialGangTimeoutSeconds: {{ int . }}}
+{{- end }}
 {{- if ne $numa "none" }}
 - name: NodeResourceTopology
   args:

@@ -1,0 +1,73 @@
+package coscheduling
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	schedulinglisters "k8s.io/client-go/listers/scheduling/v1"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/utils/clock"
+
+	"github.com/ebb-scheduler/ebb/internal/gang"
+	"github.com/ebb-scheduler/ebb/internal/preempt"
+	"github.com/ebb-scheduler/ebb/internal/preempt/tracker"
+)
+
+// A releaser evicts the bound members of a gang that cannot be completed. They are
+// of no use, and may hold just the room that another such gang is waiting for.
+type releaser struct {
+	ctx     context.Context // the scheduler's
+	handle  fwk.Handle
+	after   time.Duration
+	classes schedulinglisters.PriorityClassLister
+	tracker *tracker.Tracker
+}
+
+// newReleaser returns nil for a timeout of 0, and the scheduler then needs no further rights.
+func newReleaser(ctx context.Context, handle fwk.Handle, after time.Duration) *releaser {
+	if after == 0 {
+		return nil
+	}
+	informers := handle.SharedInformerFactory()
+	return &releaser{
+		ctx: ctx, handle: handle, after: after,
+		classes: informers.Scheduling().V1().PriorityClasses().Lister(), tracker: tracker.For(informers, clock.RealClock{}),
+	}
+}
+
+// release evicts all or none. The roster calls it again for any that an error leaves.
+func (r *releaser) release(bound []*v1.Pod) {
+	logger := klog.FromContext(r.ctx)
+	if i := slices.IndexFunc(bound, r.mustStay); i >= 0 {
+		logger.V(4).Info("Leaving a gang partly bound, as a member must stay", "pod", klog.KObj(bound[i]))
+		return
+	}
+	for _, pod := range bound {
+		key, _ := gang.KeyOf(pod)
+		switch err := r.handle.ClientSet().CoreV1().Pods(pod.Namespace).EvictV1(r.ctx, &policyv1.Eviction{
+			ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+			DeleteOptions: metav1.NewPreconditionDeleteOptions(string(pod.UID)),
+		}); {
+		case err == nil:
+			logger.V(2).Info("Released a member of a partly bound gang", "pod", klog.KObj(pod), "podGroup", key)
+			r.handle.EventRecorder().WithLogger(logger).Eventf(pod, nil, v1.EventTypeWarning, "GangReleased", "Evicting",
+				"Evicted, as PodGroup %s has stayed below minMember and its other members find no node", key.Name)
+		case !apierrors.IsNotFound(err):
+			logger.Error(err, "Could not release a member of a partly bound gang", "pod", klog.KObj(pod), "podGroup", key)
+		}
+	}
+}
+
+// mustStay is true of a pod that nothing would replace, or that is protected. Any
+// budget counts, as one that let only some members go would have their successors evicted without end.
+func (r *releaser) mustStay(pod *v1.Pod) bool {
+	class, _ := r.classes.Get(pod.Spec.PriorityClassName) // nil if there is none
+	return metav1.GetControllerOf(pod) == nil || preempt.Shielded(pod, class, r.tracker.Clock().Now()) ||
+		len(r.tracker.Budgets().Selectors.Matching(pod)) > 0
+}
