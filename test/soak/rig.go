@@ -102,14 +102,19 @@ func (r *Rig) Stop() {
 }
 
 // SaveLogs copies the programs' logs, and soak.log with each fault, call and change of a pod.
-func (r *Rig) SaveLogs(dir string) error {
+func (r *Rig) SaveLogs() (dir string, _ error) {
+	root, err := cluster.Root()
+	if err != nil {
+		return "", err
+	}
+	dir = filepath.Join(root, "bin", "soak-logs", fmt.Sprint(r.seed, time.Now().Format("-20060102-150405")))
 	logs, _ := filepath.Glob(filepath.Join(r.Dir, "*.log")) // The pattern is valid.
 	errs := []error{os.MkdirAll(dir, 0o755)}
 	for _, path := range logs {
 		text, err := os.ReadFile(path)
 		errs = append(errs, err, os.WriteFile(filepath.Join(dir, filepath.Base(path)), text, 0o644))
 	}
-	return errors.Join(errs...)
+	return dir, errors.Join(errs...)
 }
 
 func (r *Rig) connect() (err error) {

@@ -51,8 +51,7 @@ func run(ctx context.Context, seed uint64, duration time.Duration, programs stri
 		err = fmt.Errorf("rules were broken; to try again: make soak SEED=%d DURATION=%s", seed, duration)
 	}
 	if err != nil || keepLogs {
-		dir := filepath.Join("bin", "soak-logs", fmt.Sprint(seed, time.Now().Format("-20060102-150405")))
-		if saveErr := rig.SaveLogs(dir); saveErr != nil {
+		if dir, saveErr := rig.SaveLogs(); saveErr != nil {
 			fmt.Fprintln(os.Stderr, "soak: keep the logs:", saveErr)
 		} else {
 			fmt.Println("\nThe logs are in", dir)

@@ -15,6 +15,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -37,13 +38,13 @@ type Proxy struct {
 	transport   http.RoundTripper
 	certificate tls.Certificate
 	observer    Observer
+	down        atomic.Bool
 
 	mu      sync.Mutex
 	servers []*httptest.Server
 	rng     *rand.Rand
 	trouble Trouble
 	hits    int
-	down    bool
 	watches map[*http.Request]context.CancelFunc
 }
 
@@ -93,6 +94,9 @@ func (p *Proxy) serve(from check.Replica, w http.ResponseWriter, r *http.Request
 	case <-time.After(fate.delay):
 	case <-r.Context().Done():
 		return
+	}
+	if p.down.Load() {
+		fate.refusal = http.StatusServiceUnavailable
 	}
 	if fate.refusal != 0 {
 		refuse(w, fate.refusal)

@@ -26,11 +26,7 @@ func (p *Proxy) SetTrouble(trouble Trouble) {
 }
 
 // SetDown refuses all requests or none, as a load balancer does while its server is not ready.
-func (p *Proxy) SetDown(down bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.down = down
-}
+func (p *Proxy) SetDown(down bool) { p.down.Store(down) }
 
 // Hits counts the requests that met trouble, and the watches that were cut.
 func (p *Proxy) Hits() int {
@@ -73,10 +69,7 @@ func (p *Proxy) fateOf(r *http.Request) fate {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	t := p.trouble
-	switch {
-	case p.down:
-		return fate{refusal: http.StatusServiceUnavailable}
-	case p.rng.Float64() >= t.Share || t.LoseAnswers && r.Method == http.MethodGet:
+	if p.rng.Float64() >= t.Share || t.LoseAnswers && r.Method == http.MethodGet {
 		return fate{}
 	}
 	p.hits++

@@ -1,0 +1,86 @@
+// Package soak runs one short seed of `make soak`.
+package soak
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/ebb-scheduler/ebb/test/objects"
+	"github.com/ebb-scheduler/ebb/test/soak"
+	"github.com/ebb-scheduler/ebb/test/soak/check"
+	"github.com/ebb-scheduler/ebb/test/testenv"
+)
+
+func TestSoak(t *testing.T) {
+	rig, err := soak.Start(context.Background(), 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer rig.Stop()
+
+	report, err := rig.Run(40 * time.Second)
+	t.Log("\n", report)
+	if err != nil || len(report.Violations) > 0 {
+		dir, saveErr := rig.SaveLogs()
+		t.Fatalf("%d violations (error: %v); the logs are in %s (error: %v)", len(report.Violations), err, dir, saveErr)
+	}
+	if len(report.Faults) != 18 || report.Preemptions == 0 || report.Evictions == 0 {
+		t.Errorf("got %d kinds of fault, %d preemptions and %d evictions; want 18, and some of each", len(report.Faults), report.Preemptions, report.Evictions)
+	}
+
+	t.Run("programs that misbehave are caught", func(t *testing.T) {
+		e := &testenv.Env{Cluster: rig.Cluster, T: t, Ctx: t.Context(), SchedulerName: "none"}
+		misbehave(e, rig)
+		want := sets.New(check.NativeCapacity, check.LentCapacity, check.Admission, check.Budget, check.Protection, check.OnlineEviction, check.Rights)
+		e.Eventually(func() error {
+			violations := rig.Checker.Violations()
+			missed := want.Clone()
+			for _, v := range violations {
+				missed.Delete(v.Rule)
+			}
+			if !slices.ContainsFunc(violations, func(v check.Violation) bool { return strings.Contains(v.Detail, "TopologyAffinityError") }) || missed.Len() > 0 {
+				return fmt.Errorf("got %v, which lacks %v or the topology manager's refusal", violations, sets.List(missed))
+			}
+			return nil
+		})
+	})
+}
+
+// misbehave uses the ServiceAccounts of the scheduler and the agent to do what they never should.
+func misbehave(e *testenv.Env, rig *soak.Rig) {
+	scheduler, err := rig.ClientOf(check.Scheduler)
+	e.Must(err)
+	agent, err := rig.ClientOf(check.Agent)
+	e.Must(err)
+	const namespace = metav1.NamespaceDefault
+	running := func(app string) []v1.Pod {
+		list, err := e.Client.CoreV1().Pods(namespace).List(e.Ctx, metav1.ListOptions{LabelSelector: "app=" + app, FieldSelector: "status.phase=Running"})
+		e.Must(err)
+		return list.Items
+	}
+
+	for _, pod := range slices.Concat(running("web"), running("database")) {
+		e.Must(scheduler.CoreV1().Pods(namespace).Delete(e.Ctx, pod.Name, metav1.DeleteOptions{}))
+	}
+	e.Must(agent.CoreV1().Pods(namespace).EvictV1(e.Ctx, &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: running("ledger")[0].Name}}))
+	if err := agent.CoreV1().Pods(namespace).Delete(e.Ctx, "any", metav1.DeleteOptions{}); !apierrors.IsForbidden(err) {
+		e.T.Errorf("the agent's delete got %v, want it forbidden", err)
+	}
+	for _, builder := range []*objects.PodBuilder{
+		objects.OnlinePod("huge", "100", ""), objects.OnlinePod("wider-than-a-zone", "12", "1Gi"), objects.ReclaimedPod("greedy", "100k", "1Gi"),
+	} {
+		pod := e.AddPod(builder)
+		binding := &v1.Binding{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: pod.Name}, Target: v1.ObjectReference{Name: "node-0"}}
+		e.Must(scheduler.CoreV1().Pods(namespace).Bind(e.Ctx, binding, metav1.CreateOptions{}))
+	}
+}
