@@ -174,6 +174,7 @@ func (r *Rig) watch() error {
 			r.Checker.SeeReports(time.Now(), changes...)
 		})
 	})
+	r.background.Go(r.noticeStalls)
 	for _, k := range r.kubelets {
 		r.background.Go(func() {
 			if err := k.Run(r.ctx); err != nil {
@@ -182,6 +183,16 @@ func (r *Rig) watch() error {
 		})
 	}
 	return nil
+}
+
+// noticeStalls takes a sleep that ends a second late for a sign that the programs get no CPU either.
+func (r *Rig) noticeStalls() {
+	for r.ctx.Err() == nil {
+		start := time.Now()
+		if r.sleep(100 * time.Millisecond); time.Since(start) > time.Second {
+			r.Checker.Stalled(start, time.Now())
+		}
+	}
 }
 
 // An observer lets a fault strike just when the scheduler has acted.

@@ -4,7 +4,6 @@ scheduler:
   partialGangTimeoutSeconds: 8
   # Otherwise a node whose report is missing is sent pods that it cannot align, as documented.
   numa: {allowUnreportedNodes: false}
-  extraArgs: [--leader-elect-lease-duration=10s, --leader-elect-renew-deadline=6s, --leader-elect-retry-period=1s]
 agent:
   lending: {warmUp: 2s}
   extraArgs:

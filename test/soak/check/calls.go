@@ -94,9 +94,22 @@ func (c *Checker) Watching(to Replica, resource string, at time.Time) (closed fu
 	}
 }
 
+// Stalled records that the machine was too busy for anyone to keep within Lag.
+func (c *Checker) Stalled(start, end time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.logger.Info("The machine stalled", "for", end.Sub(start))
+	c.stalls = append(c.stalls, span{start, end})
+}
+
 // informedUpTo returns the time up to which a replica must know a resource when
 // it acts: the last one after which its watch stayed open for Lag.
 func (c *Checker) informedUpTo(f feed, acts time.Time) (known time.Time) {
+	for _, stall := range slices.Backward(c.stalls) {
+		if stall.start.Before(acts) && stall.end.After(acts.Add(-Lag)) {
+			acts = stall.start
+		}
+	}
 	for _, open := range c.watches[f] {
 		end := acts
 		if !open.end.IsZero() && open.end.Before(acts) {

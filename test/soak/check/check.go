@@ -79,6 +79,7 @@ type Checker struct {
 	offers     map[string][]*offer // by node, oldest first
 	loans      []loan
 	watches    map[feed][]*span
+	stalls     []span // oldest first
 	violations []Violation
 }
 

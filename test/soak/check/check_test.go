@@ -55,6 +55,13 @@ var histories = []struct {
 	}},
 	{"the offer has just shrunk", none, func(h *history) { h.lend("4k"); h.lend("0"); h.pass(Lag); h.run("a", borrowing) }},
 	{"the offer shrank a while ago", LentCapacity, func(h *history) { h.lend("4k"); h.lend("0"); h.pass(Lag + time.Second); h.run("a", borrowing) }},
+	{"the offer shrank before the machine stalled", none, func(h *history) {
+		h.lend("4k")
+		h.lend("0")
+		h.Stalled(h.now, h.now.Add(time.Minute))
+		h.pass(time.Minute)
+		h.run("a", borrowing)
+	}},
 	{"the offer shrank while the scheduler could not hear", none, func(h *history) {
 		h.lend("4k")
 		h.cut["customnoderesources"](h.now)
