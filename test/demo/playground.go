@@ -32,7 +32,7 @@ func (s Stage) Playground(ctx context.Context) error {
 			defer scheduler.Kill()
 		}
 
-		s.say(`The cluster is up, with %d nodes that each lend half their size. In another terminal:
+		s.say(`The cluster is up, with ebb installed and %d nodes that each lend half their size. In another terminal:
 
   export KUBECONFIG=%s PATH="$PWD/bin:$PATH"
   kubectl apply -f manifests/examples/online-pod.yaml -f manifests/examples/reclaimed-pod.yaml
