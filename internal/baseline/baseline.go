@@ -9,7 +9,11 @@ import (
 
 	"github.com/kubewharf/katalyst-api/pkg/consts"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
+
+// Resource is where the API server serves SPDs.
+var Resource = schema.GroupVersionResource{Group: "workload.katalyst.kubewharf.io", Version: "v1alpha1", Resource: "serviceprofiledescriptors"}
 
 // Answer says whether a pod is baseline.
 type Answer int

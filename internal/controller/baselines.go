@@ -46,7 +46,7 @@ type baselines struct {
 
 func addBaselines(mgr manager.Manager, custom dynamic.Interface, allowed []schema.GroupVersionResource, resync time.Duration) error {
 	r := &baselines{pods: mgr.GetClient(), api: custom, faults: newFaults(mgr.GetEventRecorder("ebb-controller")), resync: resync}
-	r.spds = crdwatch.NewInformer(custom, spdResource, func(installed bool) { r.crdMissing.Store(!installed) })
+	r.spds = crdwatch.NewInformer(custom, baseline.Resource, func(installed bool) { r.crdMissing.Store(!installed) })
 	c, err := newController("baseline", mgr, r)
 	if err != nil {
 		return err
@@ -55,16 +55,16 @@ func addBaselines(mgr manager.Manager, custom dynamic.Interface, allowed []schem
 		client: custom, mapper: mgr.GetRESTMapper(), allowed: allowed, informers: map[schema.GroupVersionResource]cache.SharedIndexInformer{},
 		watch: func(informer cache.SharedIndexInformer) error {
 			return c.Watch(changes(informer, func(name cache.ObjectName) (types.NamespacedName, bool) {
-				return namespaceKey(name.Namespace), len(r.descriptors(name.Namespace)) > 0
+				return namespaceKey(name.Namespace), len(r.spdsIn(name.Namespace)) > 0
 			}))
 		},
 	}
 	return errors.Join(
-		r.spds.SetTransform(crdwatch.Parsing(parseDescriptor)),
+		r.spds.SetTransform(crdwatch.Parsing(parseSPD)),
 		r.spds.AddIndexers(cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc}),
 		c.Watch(changes(r.spds, func(name cache.ObjectName) (types.NamespacedName, bool) { return namespaceKey(name.Namespace), true })),
 		c.Watch(podChanges(mgr, func(pod *v1.Pod) (types.NamespacedName, bool) {
-			return namespaceKey(pod.Namespace), baseline.SPDName(pod) != "" || len(r.descriptors(pod.Namespace)) > 0
+			return namespaceKey(pod.Namespace), baseline.SPDName(pod) != "" || len(r.spdsIn(pod.Namespace)) > 0
 		})),
 	)
 }
@@ -73,11 +73,11 @@ func namespaceKey(namespace string) types.NamespacedName {
 	return types.NamespacedName{Name: namespace}
 }
 
-func (r *baselines) descriptors(namespace string) []*descriptor {
+func (r *baselines) spdsIn(namespace string) []*cachedSPD {
 	objects, _ := r.spds.GetIndexer().ByIndex(cache.NamespaceIndex, namespace) // The index exists.
-	spds := make([]*descriptor, len(objects))
+	spds := make([]*cachedSPD, len(objects))
 	for i, object := range objects {
-		spds[i] = object.(*descriptor)
+		spds[i] = object.(*cachedSPD)
 	}
 	return spds
 }
@@ -94,9 +94,9 @@ func (r *baselines) Reconcile(ctx context.Context, request reconcile.Request) (r
 		return result, fmt.Errorf("list pods: %w", err)
 	}
 	pods = slices.DeleteFunc(pods, func(pod *v1.Pod) bool { return !gang.Live(pod) })
-	spds := r.descriptors(request.Name)
+	spds := r.spdsIn(request.Name)
 	// A pod names the oldest SPD that matches it.
-	slices.SortFunc(spds, func(a, b *descriptor) int { return baseline.SentinelAt(a).Compare(baseline.SentinelAt(b)) })
+	slices.SortFunc(spds, func(a, b *cachedSPD) int { return baseline.SentinelAt(a).Compare(baseline.SentinelAt(b)) })
 	if len(spds) > 0 {
 		result.RequeueAfter = r.resync
 	}
@@ -119,7 +119,7 @@ func (r *baselines) Reconcile(ctx context.Context, request reconcile.Request) (r
 				names[pod.UID] = spd.Name
 			}
 		}
-		errs = append(errs, r.annotate(ctx, spdResource, spd, spd.Sentinels(matching)))
+		errs = append(errs, r.annotate(ctx, baseline.Resource, spd, spd.Sentinels(matching)))
 	}
 	for _, pod := range pods {
 		if name := baseline.SPDName(pod); name != names[pod.UID] && !undecided.Has(name) {
@@ -133,7 +133,7 @@ func (r *baselines) Reconcile(ctx context.Context, request reconcile.Request) (r
 }
 
 // match returns an SPD's pods. One with a bad target has none, and gets an event.
-func (r *baselines) match(spd *descriptor, pods *baseline.PodIndex) ([]*v1.Pod, error) {
+func (r *baselines) match(spd *cachedSPD, pods *baseline.PodIndex) ([]*v1.Pod, error) {
 	selector, err := r.workloads.selector(spd)
 	if _, bad := errors.AsType[invalidTarget](err); bad {
 		r.faults.report(spd, err)

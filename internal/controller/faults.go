@@ -26,7 +26,7 @@ func newFaults(recorder events.EventRecorder) faults {
 	return faults{recorder: recorder, reported: cache.NewLRUExpireCache(maxFaults)}
 }
 
-func (f faults) report(spd *descriptor, fault error) {
+func (f faults) report(spd *cachedSPD, fault error) {
 	// The API server refuses a note of over 1 KiB, and a rune can take 4 bytes.
 	note := fmt.Sprintf("%.250s", fault)
 	if last, _ := f.reported.Get(spd.UID); last == note {
@@ -38,4 +38,4 @@ func (f faults) report(spd *descriptor, fault error) {
 	f.recorder.Eventf(spd.reference(), nil, v1.EventTypeWarning, "InvalidTarget", action, "%s", note)
 }
 
-func (f faults) clear(spd *descriptor) { f.reported.Remove(spd.UID) }
+func (f faults) clear(spd *cachedSPD) { f.reported.Remove(spd.UID) }

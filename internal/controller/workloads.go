@@ -52,7 +52,7 @@ func invalid(format string, args ...any) error { return invalidTarget{fmt.Errorf
 // errLoading is the answer until the first list of a kind has come.
 var errLoading = errors.New("the workloads are still loading")
 
-func (ws *workloads) selector(spd *descriptor) (labels.Selector, error) {
+func (ws *workloads) selector(spd *cachedSPD) (labels.Selector, error) {
 	if spd.err != nil {
 		return nil, invalid("spec cannot be read: %w", spd.err)
 	}

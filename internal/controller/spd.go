@@ -1,7 +1,6 @@
 package controller
 
 import (
-	workloadv1alpha1 "github.com/kubewharf/katalyst-api/pkg/apis/workload/v1alpha1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -10,24 +9,22 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/baseline"
 )
 
-var spdResource = workloadv1alpha1.SchemeGroupVersion.WithResource("serviceprofiledescriptors")
-
-// A descriptor is what the controller keeps of an SPD.
-type descriptor struct {
+// A cachedSPD is what the controller keeps of an SPD.
+type cachedSPD struct {
 	baseline.SPD
 	target autoscalingv1.CrossVersionObjectReference
 	// err says why the spec could not be read.
 	err error
 }
 
-func parseDescriptor(object *unstructured.Unstructured) *descriptor {
+func parseSPD(object *unstructured.Unstructured) *cachedSPD {
 	var body struct {
 		Spec struct {
 			baseline.Spec `json:",inline"`
 			TargetRef     autoscalingv1.CrossVersionObjectReference `json:"targetRef"`
 		} `json:"spec"`
 	}
-	d := &descriptor{err: runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &body)}
+	d := &cachedSPD{err: runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &body)}
 	d.Spec, d.target = body.Spec.Spec, body.Spec.TargetRef
 	d.ObjectMeta = metav1.ObjectMeta{
 		Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(), ResourceVersion: object.GetResourceVersion(),
@@ -37,9 +34,9 @@ func parseDescriptor(object *unstructured.Unstructured) *descriptor {
 }
 
 // reference stands for the SPD in events. It has no resource version, so that repeats are merged.
-func (d *descriptor) reference() runtime.Object {
+func (d *cachedSPD) reference() runtime.Object {
 	return &metav1.PartialObjectMetadata{
-		TypeMeta:   metav1.TypeMeta{APIVersion: spdResource.GroupVersion().String(), Kind: "ServiceProfileDescriptor"},
+		TypeMeta:   metav1.TypeMeta{APIVersion: baseline.Resource.GroupVersion().String(), Kind: "ServiceProfileDescriptor"},
 		ObjectMeta: metav1.ObjectMeta{Namespace: d.Namespace, Name: d.Name, UID: d.UID},
 	}
 }
