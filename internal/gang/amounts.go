@@ -16,8 +16,8 @@ import (
 // Amounts are resources under their current names, in the scheduler's units.
 type Amounts map[v1.ResourceName]int64
 
-// AmountsOf converts a list, adding up the two names of a reclaimed resource.
-func AmountsOf(list v1.ResourceList) Amounts {
+// amountsOf converts a list, adding up the two names of a reclaimed resource.
+func amountsOf(list v1.ResourceList) Amounts {
 	amounts := make(Amounts, len(list))
 	for name, q := range list {
 		amounts.Add(name, quantity.Amount(name, q))

@@ -108,7 +108,7 @@ func TestBackoffAndTimeout(t *testing.T) {
 			t.Errorf("rejection %d pauses for %d seconds, want %d", n, got, want)
 		}
 	}
-	for seconds, want := range map[string]time.Duration{"null": time.Minute, "0": time.Minute, "-1": time.Minute, "5": 5 * time.Second, "2147483647": MaxWait} {
+	for seconds, want := range map[string]time.Duration{"null": time.Minute, "0": time.Minute, "-1": time.Minute, "5": 5 * time.Second, "2147483647": maxWait} {
 		if got := parse(t, "spec: {scheduleTimeoutSeconds: "+seconds+"}").Timeout(p); got != want {
 			t.Errorf("%s gives %s, want %s", seconds, got, want)
 		}
@@ -135,7 +135,7 @@ func TestQueueOrder(t *testing.T) {
 }
 
 func TestShortfall(t *testing.T) {
-	wanted := AmountsOf(objects.Resources{"cpu": "1500m", "memory": "2Gi", "pods": "1", qos.ReclaimedMilliCPU: "1k", qos.LegacyReclaimedMilliCPU: "1k"}.List())
+	wanted := amountsOf(objects.Resources{"cpu": "1500m", "memory": "2Gi", "pods": "1", qos.ReclaimedMilliCPU: "1k", qos.LegacyReclaimedMilliCPU: "1k"}.List())
 	want := "cpu 1500m (1 available), " + string(qos.ReclaimedMilliCPU) + " 2k (0 available)"
 	if got := wanted.Shortfall(Amounts{"cpu": 1000, "memory": 2 << 30, "pods": 9}); got != want {
 		t.Errorf("got %q, want %q", got, want)

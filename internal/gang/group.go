@@ -76,7 +76,7 @@ func (g *Group) Started() bool { return !g.Status.ScheduleStartTime.IsZero() }
 
 // MinResources returns what the gang asks of the whole cluster.
 func (g *Group) MinResources() Amounts {
-	return AmountsOf(g.Spec.MinResources)
+	return amountsOf(g.Spec.MinResources)
 }
 
 // Timeout returns how long members hold their nodes for the rest.
@@ -85,5 +85,5 @@ func (g *Group) Timeout(p Policy) time.Duration {
 	if seconds := g.Spec.ScheduleTimeoutSeconds; seconds != nil && *seconds > 0 {
 		wait = time.Duration(*seconds) * time.Second
 	}
-	return min(wait, MaxWait)
+	return min(wait, maxWait)
 }

@@ -48,15 +48,15 @@ const (
 	insufficient = "Insufficient "
 )
 
-// ShortageReason returns a resource filter's reason for a lack of the resource.
-func ShortageReason(resource v1.ResourceName) string {
+// shortageReason returns a resource filter's reason for a lack of the resource.
+func shortageReason(resource v1.ResourceName) string {
 	if resource == v1.ResourcePods {
 		return tooManyPods
 	}
 	return insufficient + string(resource)
 }
 
-// ShortResource is the inverse of ShortageReason.
+// ShortResource is the inverse of shortageReason.
 func ShortResource(reason string) (v1.ResourceName, bool) {
 	if reason == tooManyPods {
 		return v1.ResourcePods, true

@@ -169,7 +169,7 @@ func (m *modelRun) Add(r *Resident) error {
 func (m *modelRun) Fits() (bool, []string, error) {
 	var reasons []string
 	for _, short := range m.cluster.shortfall(m.running) {
-		reasons = append(reasons, ShortageReason(short.Resource))
+		reasons = append(reasons, shortageReason(short.Resource))
 	}
 	if len(reasons) == 0 && m.cluster.allows != nil && !m.cluster.allows(m.running) {
 		reasons = []string{"another filter"}

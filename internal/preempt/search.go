@@ -160,7 +160,7 @@ func (s *Search) tighten(l *lead) (possible bool) {
 	l.bound, possible = s.policy.leastCost(l.node, accepted, func(pod *Resident) bool { return slices.Contains(lastResort, pod) })
 	if !possible && len(accepted) > 0 {
 		for _, short := range unmet(l.node.Shortfall, accepted) {
-			l.outcome.unfit = append(l.outcome.unfit, ShortageReason(short.Resource))
+			l.outcome.unfit = append(l.outcome.unfit, shortageReason(short.Resource))
 		}
 	}
 	return possible && s.tightenByGangs(l, accepted)

@@ -20,8 +20,8 @@ import (
 func All(e *testenv.Env) {
 	e.T.Helper()
 	BindsReclaimedPod(e)
-	BindsPodWithClaim(e)
-	PreemptsUnderBudget(e)
+	bindsPodWithClaim(e)
+	preemptsUnderBudget(e)
 }
 
 // addNode adds a node of 4 CPUs under a fresh name, which the check gives its other objects too.
@@ -42,9 +42,9 @@ func BindsReclaimedPod(e *testenv.Env) {
 	e.WaitEvent(batch, "Scheduled", name)
 }
 
-// BindsPodWithClaim checks that the scheduler picks a volume for a claim that waits
+// bindsPodWithClaim checks that the scheduler picks a volume for a claim that waits
 // for its first pod, and binds the pod once the claim is bound.
-func BindsPodWithClaim(e *testenv.Env) {
+func bindsPodWithClaim(e *testenv.Env) {
 	e.T.Helper()
 	name := addNode(e, "storage")
 	e.Must(e.Apply(e.Ctx, fmt.Sprintf(`
@@ -91,9 +91,9 @@ spec: {storageClassName: %[1]s, accessModes: [ReadWriteOnce], resources: {reques
 	e.WaitBound(pod)
 }
 
-// PreemptsUnderBudget checks that a pod waits while its victim's budget has no room.
+// preemptsUnderBudget checks that a pod waits while its victim's budget has no room.
 // Once it has, that victim goes through the Eviction API, and one with no budget is deleted.
-func PreemptsUnderBudget(e *testenv.Env) {
+func preemptsUnderBudget(e *testenv.Env) {
 	e.T.Helper()
 	name := addNode(e, "full")
 	running := func(p *v1.Pod) {

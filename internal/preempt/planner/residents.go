@@ -102,21 +102,3 @@ func (p *Planner) describe(pod *v1.Pod) victims.Pod {
 		Start:     preempt.StartOf(pod),
 	}
 }
-
-// requestsOf counts a pod as the resource filters do.
-func requestsOf(info fwk.PodInfo) preempt.Amounts {
-	native, reclaimed := info.CalculateResource().Resource, qos.Request(info.GetPod())
-	requests := make(preempt.Amounts, 0, 3)
-	requests.Add(v1.ResourceCPU, native.GetMilliCPU())
-	requests.Add(v1.ResourceMemory, native.GetMemory())
-	requests.Add(qos.ReclaimedMilliCPU, reclaimed.MilliCPU)
-	requests.Add(qos.ReclaimedMemory, reclaimed.Memory)
-	requests.Add(v1.ResourceEphemeralStorage, native.GetEphemeralStorage())
-	requests.Add(v1.ResourcePods, 1)
-	for resource, value := range native.GetScalarResources() {
-		if !qos.IsReclaimedResource(resource) {
-			requests.Add(resource, value)
-		}
-	}
-	return requests
-}
