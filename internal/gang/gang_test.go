@@ -108,7 +108,7 @@ func TestBackoffAndTimeout(t *testing.T) {
 			t.Errorf("rejection %d pauses for %d seconds, want %d", n, got, want)
 		}
 	}
-	for seconds, want := range map[string]time.Duration{"null": time.Minute, "0": time.Minute, "-1": time.Minute, "5": 5 * time.Second, "2147483647": maxWait} {
+	for seconds, want := range map[string]time.Duration{"null": time.Minute, "0": time.Minute, "-1": time.Minute, "5": 5 * time.Second, "2147483647": MaxWait} {
 		if got := parse(t, "spec: {scheduleTimeoutSeconds: "+seconds+"}").Timeout(p); got != want {
 			t.Errorf("%s gives %s, want %s", seconds, got, want)
 		}

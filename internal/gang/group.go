@@ -85,5 +85,5 @@ func (g *Group) Timeout(p Policy) time.Duration {
 	if seconds := g.Spec.ScheduleTimeoutSeconds; seconds != nil && *seconds > 0 {
 		wait = time.Duration(*seconds) * time.Second
 	}
-	return min(wait, maxWait)
+	return min(wait, MaxWait)
 }

@@ -3,8 +3,8 @@ package gang
 import "time"
 
 const (
-	// maxWait is the longest that the scheduler lets a pod wait in Permit.
-	maxWait = 15 * time.Minute
+	// MaxWait is the longest that the scheduler lets a pod wait in Permit.
+	MaxWait = 15 * time.Minute
 
 	firstBackoff   = time.Second
 	longestBackoff = 10 * time.Second
