@@ -47,7 +47,7 @@ func (r *Rig) tracks() []track {
 			{"delays", r.trouble(proxy.Trouble{Share: 0.5, Delay: 2 * time.Second})},
 			{"status 429", r.trouble(proxy.Trouble{Share: 0.3, Refusal: http.StatusTooManyRequests})},
 			{"status 500", r.trouble(proxy.Trouble{Share: 0.3, Refusal: http.StatusInternalServerError})},
-			{"status 500 after a write", r.trouble(proxy.Trouble{Share: 0.4, LoseAnswers: true})},
+			{"status 500 after a write", r.trouble(proxy.Trouble{Share: 0.4, LoseAnswers: true, Delay: 2 * time.Second})},
 			{"cut watches", func(dice) { r.untilHit(func() { r.proxy.CutWatches(0.5) }) }},
 		}},
 		{name: "objects", pause: 25, faults: []fault{
@@ -101,6 +101,8 @@ func (r *Rig) trouble(trouble proxy.Trouble) func(dice) {
 		lasts := d.seconds(3, 8)
 		r.proxy.SetTrouble(trouble)
 		defer r.proxy.SetTrouble(proxy.Trouble{})
+		// An informer that is turned away when it comes back stays behind for a while.
+		r.proxy.CutWatches(0.2)
 		r.untilHit(func() { r.sleep(lasts) })
 	}
 }

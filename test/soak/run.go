@@ -144,9 +144,10 @@ func (r *Rig) unsettled(faultsEnded time.Time, servicesOnly bool) []check.Violat
 		nodes, nodesErr := r.Client.CoreV1().Nodes().List(r.ctx, all)
 		offers, offersErr := r.Dynamic.Resource(reports).List(r.ctx, all)
 		groups, groupsErr := r.Dynamic.Resource(podGroups).List(r.ctx, all)
-		err := errors.Join(nodesErr, offersErr, groupsErr)
+		descriptors, descriptorsErr := r.Dynamic.Resource(profiles).List(r.ctx, all)
+		err := errors.Join(nodesErr, offersErr, groupsErr, descriptorsErr)
 		if err == nil {
-			s.Nodes, s.Reports, s.PodGroups = nodes.Items, offers.Items, groups.Items
+			s.Nodes, s.Reports, s.PodGroups, s.Profiles = nodes.Items, offers.Items, groups.Items, descriptors.Items
 		}
 		return err
 	})

@@ -169,6 +169,10 @@ var histories = []struct {
 		h.rest(func(s *Snapshot) { s.Reports = []unstructured.Unstructured{*h.report("lots").Object} })
 	}},
 	{"an agent stays silent", Recovery, func(h *history) { h.rest(func(s *Snapshot) { s.FaultsEnded = h.now.Add(time.Second) }) }},
+	{"a sentinel stays away", Recovery, func(h *history) {
+		h.run("a")
+		h.rest(func(s *Snapshot) { s.Profiles = make([]unstructured.Unstructured, 1) })
+	}},
 	{"a PodGroup's status stays wrong", Recovery, func(h *history) { h.run("a", ofGang); h.rest(gangOfSize(1, 0, 0)) }},
 
 	{"a process keeps a little more", none, func(h *history) { h.compare(110, 29<<20) }},

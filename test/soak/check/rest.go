@@ -1,6 +1,7 @@
 package check
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 	"time"
@@ -13,9 +14,9 @@ import (
 
 // A Snapshot is the cluster at about one moment after the faults.
 type Snapshot struct {
-	Nodes              []v1.Node
-	Pods               []v1.Pod
-	Reports, PodGroups []unstructured.Unstructured
+	Nodes                        []v1.Node
+	Pods                         []v1.Pod
+	Reports, PodGroups, Profiles []unstructured.Unstructured
 	// FaultsEnded is when every agent should have been heard from since.
 	FaultsEnded time.Time
 	// Aligns asks a node's kubelet whether its NUMA zones have room for the pod.
@@ -36,6 +37,14 @@ func (c *Checker) Unsettled(s Snapshot) (found []Violation) {
 			found = append(found, violation(Recovery, "the agent of %s has been silent since %s", node.Name, beat.Format(time.TimeOnly)))
 		}
 		offers[node.Name] = lends(&s.Reports[i])
+	}
+
+	for _, profile := range s.Profiles {
+		var sentinel struct{ PodName string }
+		_ = json.Unmarshal([]byte(profile.GetAnnotations()["spd.katalyst.kubewharf.io/baselineSentinel"]), &sentinel) // Garbage names no pod.
+		if !slices.ContainsFunc(s.Pods, func(pod v1.Pod) bool { return pod.Name == sentinel.PodName }) {
+			found = append(found, violation(Recovery, "the sentinel of ServiceProfileDescriptor %s is no pod", profile.GetName()))
+		}
 	}
 
 	members := map[string][]*v1.Pod{}
