@@ -183,12 +183,14 @@ func (r *Rig) listPods(options metav1.ListOptions) (pods []v1.Pod) {
 	return pods
 }
 
-// surge has a node's system use more for a while.
+// surge has the system of two nodes use more for a while.
 func (r *Rig) surge(use func(simnode.Machine) simnode.Use) func(dice) {
 	return func(d dice) {
-		host := oneOf(d, r.kubelets...).Host
-		host.SetSystem(use(host.Machine))
+		for _, i := range d.Perm(len(r.kubelets))[:2] {
+			host := r.kubelets[i].Host
+			host.SetSystem(use(host.Machine))
+			defer host.SetSystem(idleSystem)
+		}
 		r.sleep(d.seconds(5, 9))
-		host.SetSystem(idleSystem)
 	}
 }

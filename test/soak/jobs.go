@@ -39,7 +39,7 @@ func drawOrder(d dice, serial int) order {
 	class := oneOf(d, low, normal, normal, urgent)
 	o := order{pods: d.between(1, 4), lifetime: d.seconds(15, 30)}
 	runsFor := d.seconds(3, 10)
-	switch o.name = oneOf(d, "online", "urgent", "shielded", "pinned", "reclaimed", "reclaimed", "gang", "gang", "reclaimed-gang"); o.name {
+	switch o.name = oneOf(d, "online", "urgent", "shielded", "pinned", "pinned", "reclaimed", "reclaimed", "gang", "gang", "reclaimed-gang"); o.name {
 	case "online":
 		o.pod = onlinePod(class, d.between(1, 4))
 	case "urgent":
@@ -50,7 +50,7 @@ func drawOrder(d dice, serial int) order {
 	case "pinned":
 		o.pod = pinnedPod(class, d.between(4, 5))
 	case "reclaimed":
-		o.pod, o.pods = reclaimedPod(class, d.between(1, 3), d.between(2, 10)), d.between(2, 6)
+		o.pod, o.pods = reclaimedPod(class, d.between(1, 2), d.between(2, 8)), d.between(2, 5)
 	case "gang", "reclaimed-gang":
 		o.minMember, o.lifetime = d.between(2, 5), d.seconds(20, 40)
 		o.pods, runsFor = o.minMember+oneOf(d, 0, 0, 1), d.seconds(8, 30)

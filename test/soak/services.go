@@ -70,12 +70,12 @@ type service struct {
 func services() []service {
 	return []service{
 		{"web", 8, onlinePod(low, 2).Annotation(profileAnnotation, "web"), 6},
-		{"cart", 4, onlinePod(low, 2).Label("tier", "shop"), 2},
-		{"pay", 4, onlinePod(low, 2).Label("tier", "shop"), 3},
+		{"cart", 4, onlinePod(lowest, 2).Label("tier", "shop"), 2},
+		{"pay", 4, onlinePod(lowest, 2).Label("tier", "shop"), 3},
 		{"database", 2, onlinePod(lowest, 2).Annotation(preemptibleAnnotation, "false"), 0},
 		{"ledger", 2, onlinePod(protected, 2), 0},
 		{"cache", 3, pinnedPod(normal, 4), 2},
-		{"crawler", 5, reclaimedPod(low, 1, 3), 4},
+		{"crawler", 5, reclaimedPod(low, 1, 3), 3},
 	}
 }
 
