@@ -63,12 +63,20 @@ func misbehave(e *testenv.Env, rig *soak.Rig) {
 	agent, err := rig.ClientOf(check.Agent)
 	e.Must(err)
 	const namespace = metav1.NamespaceDefault
-	running := func(app string) []v1.Pod {
-		list, err := e.Client.CoreV1().Pods(namespace).List(e.Ctx, metav1.ListOptions{LabelSelector: "app=" + app, FieldSelector: "status.phase=Running"})
-		e.Must(err)
-		return list.Items
+	running := func(app string) (pods []v1.Pod) {
+		e.Eventually(func() error {
+			list, err := e.Client.CoreV1().Pods(namespace).List(e.Ctx, metav1.ListOptions{LabelSelector: "app=" + app, FieldSelector: "status.phase=Running"})
+			e.Must(err)
+			if pods = list.Items; len(pods) == 0 {
+				return fmt.Errorf("no pod of %s runs", app)
+			}
+			return nil
+		})
+		return pods
 	}
 
+	// Without its ReplicaSet, no replacement can keep the budget whole.
+	e.Must(e.Client.AppsV1().ReplicaSets(namespace).Delete(e.Ctx, "web", metav1.DeleteOptions{}))
 	for _, pod := range slices.Concat(running("web"), running("database")) {
 		e.Must(scheduler.CoreV1().Pods(namespace).Delete(e.Ctx, pod.Name, metav1.DeleteOptions{}))
 	}
