@@ -22,7 +22,7 @@ func TestShapesAndSelectorsAreBounded(t *testing.T) {
 	for i := range maxSelectors + 10 {
 		r.path.nodes.matching("default", labels.Set{"app": fmt.Sprint(i)}.AsSelector())
 	}
-	if shapes, selectors := r.path.nodes.verdicts.Len(), r.path.nodes.matches.Len(); shapes != maxShapes || selectors != maxSelectors {
+	if shapes, selectors := r.path.nodes.byShape.Len(), r.path.nodes.matches.Len(); shapes != maxShapes || selectors != maxSelectors {
 		t.Errorf("kept %d shapes and %d selectors, want %d and %d", shapes, selectors, maxShapes, maxSelectors)
 	}
 }
@@ -36,10 +36,10 @@ func TestALargerClusterKeepsFewerShapes(t *testing.T) {
 	}
 	table := newNodeTable(list)
 	for i := range maxShapes {
-		table.verdictsOn(shape{byte(i), byte(i >> 8)}, newAllowance())
+		kept[verdicts](table.byShape, i)
 	}
-	if kept := table.verdicts.Len() * nodes; kept > maxVerdicts+nodes || kept < maxVerdicts/2 {
-		t.Errorf("there is room for %d verdicts, want about %d", kept, maxVerdicts)
+	if room := table.byShape.Len() * nodes; room > maxVerdicts+nodes || room < maxVerdicts/2 {
+		t.Errorf("there is room for %d verdicts, want about %d", room, maxVerdicts)
 	}
 }
 

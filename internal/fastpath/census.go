@@ -4,26 +4,33 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// A workload is the pods that are spread together.
-type workload struct{ namespace, selector string }
+// A family is the pods that are spread together.
+type family struct{ namespace, selector string }
 
-// matches counts a workload's pods on the slots that have any.
+// matches counts a family's pods on the slots that have any.
 type matches struct {
-	asOf   tick
+	asOf   position
 	counts map[int]int
 }
 
 // matching returns how many pods the selector matches, by slot. Terminating pods do not count.
 func (t *nodeTable) matching(namespace string, selector labels.Selector) map[int]int {
-	key := workload{namespace, selector.String()}
-	kept, ok := t.matches.Get(key)
-	if !ok {
-		kept = &matches{counts: map[int]int{}}
-		t.matches.Add(key, kept)
+	m, isNew := kept[matches](t.matches, family{namespace, selector.String()})
+	if isNew {
+		m.counts = map[int]int{}
 	}
-	m := kept.(*matches)
-	for slot := range t.changes(&m.asOf) {
-		delete(m.counts, slot)
+	since := m.asOf
+	changed := t.changes(&m.asOf)
+	for slot := range m.counts {
+		if t.changedAt[slot] > since {
+			delete(m.counts, slot)
+		}
+	}
+	sieves, needed := t.currentSieves(), bitsNeededBy(namespace, selector)
+	for _, slot := range changed {
+		if !sieves[slot].has(needed) {
+			continue
+		}
 		for _, info := range t.list[slot].GetPods() {
 			if pod := info.GetPod(); pod.Namespace == namespace && pod.DeletionTimestamp == nil && selector.Matches(labels.Set(pod.Labels)) {
 				m.counts[slot]++
@@ -35,7 +42,7 @@ func (t *nodeTable) matching(namespace string, selector labels.Selector) map[int
 
 // domains numbers the values of one node label. A node without it has the value "".
 type domains struct {
-	asOf     tick
+	asOf     position
 	ids      map[string]int32
 	of       []int32
 	labelled []bool
@@ -48,7 +55,7 @@ func (t *nodeTable) domainsBy(label string) *domains {
 		d = &domains{ids: map[string]int32{}, of: make([]int32, len(t.list)), labelled: make([]bool, len(t.list))}
 		t.domains[label] = d
 	}
-	for slot := range t.changes(&d.asOf) {
+	for _, slot := range t.changes(&d.asOf) {
 		value, labelled := t.list[slot].Node().Labels[label]
 		id, known := d.ids[value]
 		if !known {

@@ -2,6 +2,7 @@ package fastpath
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -13,12 +14,15 @@ import (
 	schedulermetrics "k8s.io/kubernetes/pkg/scheduler/metrics"
 )
 
+// minParallel is how many nodes make it worth waking other goroutines.
+const minParallel = 512
+
 // A cycle is one attempt to place one pod.
 type cycle struct {
-	*path
+	*Path
 	plugins   *plugins
 	framework *handover
-	state     fwk.CycleState
+	state     *framework.CycleState
 	pod       *v1.Pod
 }
 
@@ -27,29 +31,32 @@ func (c *cycle) choose(ctx context.Context) (result scheduler.ScheduleResult, no
 	if why := c.prepare(ctx); why != "" {
 		return result, nil, why
 	}
+	// As upstream, a pod takes the node that it is nominated to if it fits there, whatever the scores.
+	if slot, ok := c.nodes.slots[c.pod.Status.NominatedNodeName]; ok && c.filter(ctx, slot).IsSuccess() {
+		return scheduler.ScheduleResult{SuggestedHost: c.nodes.names[slot], EvaluatedNodes: 1, FeasibleNodes: 1}, nil, ""
+	}
+
 	began := time.Now()
-	kept, why := c.currentVerdicts(ctx)
+	current, why := c.currentVerdicts(ctx)
 	if why != "" {
 		return result, nil, why
 	}
 	c.observe(schedulermetrics.Filter, began)
 
-	feasible := c.ranking.collect(kept)
-	if len(feasible) == 0 {
-		noFit, why = c.explain(ctx, kept)
+	began = time.Now()
+	survey := surveyOf(current.bySlot)
+	if survey.feasible == 0 {
+		noFit, why = c.explain(ctx, current)
 		return result, noFit, why
 	}
-
-	began = time.Now()
-	winner := c.ranking.best(kept, c.plugins.weights, c.plugins.spreading.score(ctx, c.pod, c.nodes, feasible))
+	winner := c.ranking.best(current.bySlot, survey, c.plugins.weights, c.plugins.spreading.of(ctx, c.pod, c.nodes))
 	c.observe(schedulermetrics.Score, began)
 
-	node := c.nodes.list[winner]
-	if scores, status := c.judge(ctx, node); !status.IsSuccess() || scores != kept.scores[winner] {
-		c.nodes.outdateNextCycle(winner)
+	if live, _ := c.judge(ctx, winner); live != current.bySlot[winner] { // A rejection's verdict differs too.
+		c.nodes.outdateSlot(winner)
 		return result, nil, byChange
 	}
-	return scheduler.ScheduleResult{SuggestedHost: node.Node().Name, EvaluatedNodes: len(c.nodes.list), FeasibleNodes: len(feasible)}, nil, ""
+	return scheduler.ScheduleResult{SuggestedHost: c.nodes.names[winner], EvaluatedNodes: len(c.nodes.list), FeasibleNodes: survey.feasible}, nil, ""
 }
 
 // prepare runs PreFilter and PreScore, and checks that only local plugins are left with a say.
@@ -59,8 +66,8 @@ func (c *cycle) prepare(ctx context.Context) fallback {
 		return byNoNodes
 	case klog.FromContext(ctx).V(scoreLogLevel).Enabled():
 		return byLogging
-	case c.pod.Status.NominatedNodeName != "":
-		return byNomination
+	case c.pod.Spec.NodeName != "":
+		return byResize
 	case affinity != nil && (affinity.PodAffinity != nil || affinity.PodAntiAffinity != nil):
 		return byPodAffinity
 	case len(c.pod.Spec.TopologySpreadConstraints) > 0:
@@ -87,73 +94,67 @@ func (c *cycle) prepare(ctx context.Context) fallback {
 	return ""
 }
 
-// currentVerdicts returns what every node says to the pod's shape.
-func (c *cycle) currentVerdicts(ctx context.Context) (*verdicts, fallback) {
-	if requestsDeviceClass(c.framework, c.pod) {
-		return nil, byDevices
-	}
-	shape, err := shapeOf(c.pod, c.classifier)
-	if err != nil {
-		return nil, byError
-	}
-	kept := c.nodes.verdictsOn(shape, c.allowance)
-	if kept == nil {
-		return nil, byNewShape
-	}
-
-	// Timing each plugin would take longer than running it. The winner's turn is still sampled.
-	state := c.state.(*framework.CycleState)
-	defer state.SetRecordPluginMetrics(state.ShouldRecordPluginMetrics())
-	state.SetRecordPluginMetrics(false)
-
-	sound := kept.refresh(ctx, c.nodes, c.framework.Parallelizer(), c.judge)
-	// A DeviceClass may have appeared meanwhile.
-	if !sound || requestsDeviceClass(c.framework, c.pod) {
-		c.nodes.forget(shape)
-		return nil, byError
-	}
-	return kept, ""
+func (c *cycle) filter(ctx context.Context, slot int) *fwk.Status {
+	return c.framework.RunFilterPluginsWithNominatedPods(ctx, c.state, c.pod, c.nodes.list[slot])
 }
 
-// judge filters a node and, if it passes, scores it.
-func (c *cycle) judge(ctx context.Context, node fwk.NodeInfo) (scores, *fwk.Status) {
-	if status := c.framework.RunFilterPluginsWithNominatedPods(ctx, c.state, c.pod, node); !status.IsSuccess() {
-		return scores{}, status
+// judge filters a node and, if it passes, scores it, with the plugins that the state does not skip.
+func (c *cycle) judge(ctx context.Context, slot int) (verdict, *fwk.Status) {
+	if status := c.filter(ctx, slot); !status.IsSuccess() {
+		return rejected, status
 	}
-	raw, status := c.framework.RunRawScorePlugins(ctx, c.state, c.pod, node)
+	raw, status := c.framework.RunRawScorePlugins(ctx, c.state, c.pod, c.nodes.list[slot])
 	if !status.IsSuccess() {
-		return scores{}, fwk.AsStatus(status.AsError())
+		return rejected, fwk.AsStatus(status.AsError())
 	}
 	return c.plugins.weights.sum(raw), nil
 }
 
-// explain returns the error that upstream gives for a pod that fits nowhere.
-func (c *cycle) explain(ctx context.Context, kept *verdicts) (*framework.FitError, fallback) {
-	statuses := make(map[string]*fwk.Status, len(kept.rejections))
-	diagnosis := framework.Diagnosis{NodeToStatus: framework.NewNodeToStatus(statuses, fwk.NewStatus(fwk.UnschedulableAndUnresolvable))}
-	heard := sets.New[string]()
-	var last *fwk.Status
-	for slot, status := range kept.rejections {
-		statuses[c.nodes.names[slot]] = status
-		if status == last {
-			continue
+// judgeAll has plugins judge many nodes, and passes on the outcomes, perhaps in
+// parallel. It returns false if a plugin failed.
+func (c *cycle) judgeAll(ctx context.Context, slots []int, skipped skips, take func(slot int, v verdict, status *fwk.Status)) bool {
+	if len(slots) == 0 {
+		return true
+	}
+	// Timing each plugin would take longer than running it. The winner's turn is still sampled.
+	defer c.state.SetRecordPluginMetrics(c.state.ShouldRecordPluginMetrics())
+	defer c.skip(c.skips())
+	c.state.SetRecordPluginMetrics(false)
+	c.skip(skipped)
+
+	var failed atomic.Bool
+	judgeOne := func(i int) {
+		v, status := c.judge(ctx, slots[i])
+		if !status.IsSuccess() && !status.IsRejected() {
+			failed.Store(true)
 		}
-		last = status
-		diagnosis.AddPluginStatus(status)
-		if heard.Has(status.Plugin()) {
-			continue
-		}
-		heard.Insert(status.Plugin())
-		if _, live := c.judge(ctx, c.nodes.list[slot]); !sameRejection(live, status) {
-			c.nodes.outdateNextCycle(slot)
-			return nil, byChange
+		take(slots[i], v, status)
+	}
+	if len(slots) >= minParallel {
+		c.framework.Parallelizer().Until(ctx, len(slots), judgeOne, schedulermetrics.Filter)
+	} else {
+		for i := range slots {
+			judgeOne(i)
 		}
 	}
-	// The plugins asked to hear of changes only just now. One that came between would be lost.
-	if c.reports != nil && c.reports.Behind() {
-		return nil, byChange
-	}
-	return &framework.FitError{Pod: c.pod, NumAllNodes: len(statuses), Diagnosis: diagnosis}, ""
+	// The parallelizer leaves work undone when the context ends.
+	return !failed.Load() && ctx.Err() == nil
+}
+
+// skips are the plugins that the framework leaves out.
+type skips struct{ filters, scorers sets.Set[string] }
+
+func (c *cycle) skips() skips {
+	return skips{c.state.GetSkipFilterPlugins(), c.state.GetSkipScorePlugins()}
+}
+
+func (c *cycle) skip(s skips) {
+	c.state.SetSkipFilterPlugins(s.filters)
+	c.state.SetSkipScorePlugins(s.scorers)
+}
+
+func (s skips) and(plugins sets.Set[string]) skips {
+	return skips{s.filters.Union(plugins), s.scorers.Union(plugins)}
 }
 
 // observe keeps upstream's histogram of extension points fed.

@@ -1,6 +1,7 @@
 package fastpath
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -11,7 +12,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
+	gocmp "github.com/google/go-cmp/cmp"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/component-base/metrics/testutil"
@@ -61,7 +62,7 @@ func (r *rig) compare(pod *v1.Pod, covered *tally) (node string, difference erro
 		return "", errors.New("a kept verdict differs from the live one")
 	}
 	stock := &witness{Framework: r.Profiles[pod.Spec.SchedulerName], feasible: sets.New[string](), totals: map[string]int64{}}
-	_, wantErr := r.upstream(r.ctx, stock, framework.NewCycleState(), queued(pod))
+	want, wantErr := r.upstream(r.ctx, stock, framework.NewCycleState(), queued(pod))
 
 	switch {
 	case gotErr != nil || wantErr != nil:
@@ -73,6 +74,8 @@ func (r *rig) compare(pod *v1.Pod, covered *tally) (node string, difference erro
 		return "", fmt.Errorf("the winner %s is not feasible", got.SuggestedHost)
 	case len(stock.totals) > 0 && stock.totals[got.SuggestedHost] != slices.Max(slices.Collect(maps.Values(stock.totals))):
 		return "", fmt.Errorf("the winner %s has not the top total of %v", got.SuggestedHost, stock.totals)
+	case got.SuggestedHost == pod.Status.NominatedNodeName:
+		return got.SuggestedHost, differenceOf("result", want, got)
 	case r.fellBack:
 		covered.fellBack++
 		return "", nil // Upstream breaks ties by chance, which would make a seed's story differ from run to run.
@@ -81,15 +84,23 @@ func (r *rig) compare(pod *v1.Pod, covered *tally) (node string, difference erro
 	if !r.path.profiles[pod.Spec.SchedulerName].spreading.selectorOf(pod).Empty() {
 		covered.spread++
 	}
-	return got.SuggestedHost, r.compareRanking(got, stock)
+	return got.SuggestedHost, r.compareRanking(pod, got, stock)
 }
 
 // compareRanking wants more than the same winner: each node as far behind it as upstream has it.
-func (r *rig) compareRanking(got scheduler.ScheduleResult, stock *witness) error {
-	ranking := &r.path.ranking
+func (r *rig) compareRanking(pod *v1.Pod, got scheduler.ScheduleResult, stock *witness) error {
+	key, err := shapeOf(pod, r.path.classifier)
+	if err != nil {
+		return err
+	}
+	plugins, nodes := r.path.profiles[pod.Spec.SchedulerName], r.path.nodes
+	current, _ := kept[verdicts](nodes.byShape, key)
+	totals := (&ranking{}).total(current.bySlot, surveyOf(current.bySlot), plugins.weights, plugins.spreading.of(r.ctx, pod, nodes))
 	gotGaps, wantGaps := map[string]int64{}, map[string]int64{}
-	for i, slot := range ranking.feasible {
-		gotGaps[r.path.nodes.names[slot]] = slices.Max(ranking.totals) - ranking.totals[i]
+	for slot, total := range totals {
+		if total >= 0 {
+			gotGaps[nodes.names[slot]] = slices.Max(totals) - total
+		}
 	}
 	for node := range stock.feasible {
 		wantGaps[node] = stock.totals[got.SuggestedHost] - stock.totals[node]
@@ -121,7 +132,7 @@ func differenceOf[T any](what string, want, got T) error {
 	if reflect.DeepEqual(want, got) { // It is many times quicker than cmp.
 		return nil
 	}
-	return fmt.Errorf("%s (-upstream +fast):\n%s", what, cmp.Diff(want, got))
+	return fmt.Errorf("%s (-upstream +fast):\n%s", what, gocmp.Diff(want, got))
 }
 
 func countOf(pod *v1.Pod, why fallback) float64 {
@@ -137,11 +148,15 @@ func (w *world) run(covered *tally) error {
 			w.happen(event.name, event.happen)
 		}
 		pod := w.newPod()
+		if len(w.nominated) > 0 && w.oneIn(10) {
+			pod = oneOf(w.dice, w.nominated...).DeepCopy()
+			pod.Status.NominatedNodeName = cmp.Or(pod.Status.NominatedNodeName, w.someNode())
+		}
 		node, err := w.compare(pod, covered)
 		if err != nil {
 			return fmt.Errorf("%s in the profile %s: %w", pod.Name, pod.Spec.SchedulerName, err)
 		}
-		if node != "" && w.oneIn(2) && len(w.assumed)+len(w.bound) < 3*len(w.nodes) {
+		if node != "" && pod.Status.NominatedNodeName == "" && w.oneIn(2) && len(w.assumed)+len(w.bound) < 3*len(w.nodes) {
 			w.happen(assumeEvent, func(w *world) { w.assume(pod, node) })
 		}
 	}

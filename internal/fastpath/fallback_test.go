@@ -56,7 +56,8 @@ func TestPodsThatTakeUpstreamsPath(t *testing.T) {
 		{"nor one whose volumes need no node", func(p *v1.Pod) {
 			p.Spec.Volumes = []v1.Volume{{Name: "v", VolumeSource: v1.VolumeSource{EmptyDir: &v1.EmptyDirVolumeSource{}}}}
 		}, ""},
-		{"nominated", func(p *v1.Pod) { p.Status.NominatedNodeName = "node-1" }, byNomination},
+		{"nor a nominated one", func(p *v1.Pod) { p.Status.NominatedNodeName = "node-1" }, ""},
+		{"bound, to be resized", func(p *v1.Pod) { p.Spec.NodeName = "node-1" }, byResize},
 		{"with anti-affinity", func(p *v1.Pod) { p.Spec.Affinity = antiAffinity }, byPodAffinity},
 		{"named by another's anti-affinity", func(p *v1.Pod) { p.Labels = map[string]string{"app": "shunned"} }, byPodAffinity},
 		{"with spread constraints", func(p *v1.Pod) {
@@ -180,10 +181,15 @@ func TestPastTheAllowanceAShapeIsJudgedWhenItComesAgain(t *testing.T) {
 	r := newRig(t, testConfig(t), nil)
 	r.path.allowance = allowance{flowcontrol.NewTokenBucketPassiveRateLimiterWithClock(1, 1, r.clock)}
 	r.addNodes(fewNodes + 1)
-	unlike := stockPod().Container(objects.Native("2", "")).Obj()
-	r.wantPath(t, stockPod().Obj(), "")
-	r.wantPath(t, unlike, byNewShape)
-	r.wantPath(t, unlike, "")
+	sized := func(profile, cpu string) *objects.PodBuilder {
+		return objects.OnlinePod("pod", cpu, "1Gi").Scheduler(profile)
+	}
+	r.wantPath(t, sized("ebb-native", "1").Obj(), "")
+	r.wantPath(t, sized("ebb-native", "2").Obj(), "") // ebb's plugins need no more than a glance.
+	for _, unlike := range []*v1.Pod{sized("ebb-native", "1").Tolerating("x").Obj(), sized("stock", "1").Obj(), sized("stock", "2").Obj()} {
+		r.wantPath(t, unlike, byNewShape)
+		r.wantPath(t, unlike, "")
+	}
 }
 
 func TestConsidersEveryNodeWhateverThePercentage(t *testing.T) {

@@ -4,77 +4,96 @@ import (
 	"context"
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
 	"github.com/ebb-scheduler/ebb/internal/cnr"
 	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/internal/usage"
 )
 
 // scoreLogLevel is the verbosity at which upstream logs each plugin's score of each node.
 const scoreLogLevel = 10
 
-type path struct {
+// A Path is the fast path of one scheduler.
+type Path struct {
 	upstream   func(context.Context, framework.Framework, fwk.CycleState, *framework.QueuedPodInfo) (scheduler.ScheduleResult, error)
 	classifier qos.Classifier
+	// glancers are by profile and plugin.
+	glancers map[string]map[string]usage.Glancer
 	// profiles leaves out those that always take upstream's path.
 	profiles map[string]*plugins
 
 	journal     *journal
 	nominations *nominations
-	// reports is nil if no profile reads any.
-	reports *cnr.Follower
+	// reports and follower are nil if no profile reads any.
+	reports  *cnr.Source
+	follower *cnr.Follower
 
 	nodes     *nodeTable
 	allowance allowance
 	ranking   ranking
 }
 
-// Install puts the fast path in front of a scheduler's own. The profiles are
-// those that it was built with. Its informers must not have started.
-func Install(ctx context.Context, sched *scheduler.Scheduler, profiles []schedulerconfig.KubeSchedulerProfile, classifier qos.Classifier) error {
-	_, err := install(ctx, sched, profiles, classifier)
-	return err
+// New returns the fast path for a scheduler that is yet to be built from the
+// registry. It wraps the registry's factories, as a framework does not give its plugins back.
+func New(registry frameworkruntime.Registry, classifier qos.Classifier) *Path {
+	p := &Path{
+		classifier: classifier,
+		glancers:   map[string]map[string]usage.Glancer{},
+		profiles:   map[string]*plugins{},
+		nodes:      newNodeTable(nil),
+		allowance:  newAllowance(),
+	}
+	for name, build := range registry {
+		registry[name] = func(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+			plugin, err := build(ctx, args, handle)
+			if glancer, ok := plugin.(usage.Glancer); ok {
+				if p.glancers[handle.ProfileName()] == nil {
+					p.glancers[handle.ProfileName()] = map[string]usage.Glancer{}
+				}
+				p.glancers[handle.ProfileName()][name] = glancer
+			}
+			return plugin, err
+		}
+	}
+	return p
 }
 
-func install(ctx context.Context, sched *scheduler.Scheduler, profiles []schedulerconfig.KubeSchedulerProfile, classifier qos.Classifier) (*path, error) {
+// Install puts the fast path in front of the scheduler's own. The profiles are
+// those that it was built with. Its informers must not have started.
+func (p *Path) Install(ctx context.Context, sched *scheduler.Scheduler, profiles []schedulerconfig.KubeSchedulerProfile) error {
 	registerMetrics()
-	p := &path{
-		upstream:    sched.SchedulePod,
-		classifier:  classifier,
-		profiles:    map[string]*plugins{},
-		journal:     newJournal(sched.Cache),
-		nominations: newNominations(sched.SchedulingQueue),
-		nodes:       newNodeTable(nil),
-		allowance:   newAllowance(),
-	}
+	p.upstream, p.journal, p.nominations = sched.SchedulePod, newJournal(sched.Cache), newNominations(sched.SchedulingQueue)
 	for _, config := range profiles {
-		built := sched.Profiles[config.SchedulerName]
+		name := config.SchedulerName
+		built := sched.Profiles[name]
 		built.SetPodNominator(p.nominations)
-		initMetrics(config.SchedulerName)
+		initMetrics(name)
 
-		plugins, err := pluginsOf(built, config)
+		plugins, err := pluginsOf(built, config, p.glancers[name])
 		if err != nil {
-			klog.FromContext(ctx).Info("A profile cannot use the fast path", "profile", config.SchedulerName, "reason", err)
+			klog.FromContext(ctx).Info("A profile cannot use the fast path", "profile", name, "reason", err)
 			continue
 		}
-		p.profiles[config.SchedulerName] = plugins
+		p.profiles[name] = plugins
 		if plugins.readReports && p.reports == nil {
-			source, err := cnr.For(ctx, built)
-			if err != nil {
-				return nil, fmt.Errorf("start the fast path: %w", err)
+			if p.reports, err = cnr.For(ctx, built); err != nil {
+				return fmt.Errorf("start the fast path: %w", err)
 			}
-			p.reports = source.Follow()
+			p.follower = p.reports.Follow()
 		}
 	}
 	sched.Cache, sched.SchedulingQueue, sched.SchedulePod = p.journal, p.nominations, p.schedulePod
-	return p, nil
+	return nil
 }
 
-func (p *path) schedulePod(ctx context.Context, built framework.Framework, state fwk.CycleState, queued *framework.QueuedPodInfo) (scheduler.ScheduleResult, error) {
+func (p *Path) schedulePod(ctx context.Context, built framework.Framework, state fwk.CycleState, queued *framework.QueuedPodInfo) (scheduler.ScheduleResult, error) {
 	name := built.ProfileName()
 	plugins := p.profiles[name]
 	if plugins == nil {
@@ -87,7 +106,7 @@ func (p *path) schedulePod(ctx context.Context, built framework.Framework, state
 	}
 	p.catchUp(list)
 
-	c := &cycle{path: p, plugins: plugins, framework: &handover{Framework: built, nominated: p.nodes.nominated}, state: state, pod: queued.Pod}
+	c := &cycle{Path: p, plugins: plugins, framework: &handover{Framework: built, nominated: p.nodes.nominated}, state: state.(*framework.CycleState), pod: queued.Pod}
 	result, noFit, why := c.choose(ctx)
 	if why != "" {
 		countFallback(name, why)
@@ -103,17 +122,17 @@ func (p *path) schedulePod(ctx context.Context, built framework.Framework, state
 
 // catchUp outdates what has changed since the last cycle. It runs before any
 // plugin picks its view of the reports, so that none is older than what is taken here.
-func (p *path) catchUp(list []fwk.NodeInfo) {
+func (p *Path) catchUp(list []fwk.NodeInfo) {
 	touched, lost := p.journal.take()
 	var reported []string
 	var allReports bool
-	if p.reports != nil {
-		reported, allReports = p.reports.Take()
+	if p.follower != nil {
+		reported, allReports = p.follower.Take()
 	}
 	if lost || allReports || !p.nodes.holds(list) {
 		p.nodes = newNodeTable(list)
 	}
-	p.nodes.beginCycle(p.nominations.nodes())
-	p.nodes.outdate(touched...)
-	p.nodes.outdate(reported...)
+	p.nodes.nominate(p.nominations.nodes())
+	p.nodes.outdate(touched)
+	p.nodes.outdate(reported)
 }

@@ -14,7 +14,7 @@ const (
 	byProfile          fallback = "profile"
 	byNoNodes          fallback = "no_nodes"
 	byLogging          fallback = "logging"
-	byNomination       fallback = "nominated"
+	byResize           fallback = "resize"
 	byPreFilter        fallback = "prefilter"
 	byPodAffinity      fallback = "pod_affinity"
 	bySpread           fallback = "spread_constraints"

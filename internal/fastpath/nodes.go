@@ -1,7 +1,7 @@
 package fastpath
 
 import (
-	"iter"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -9,47 +9,57 @@ import (
 )
 
 const (
-	// maxVerdicts bounds shapes times nodes. A verdict takes 24 bytes, so this is 96 MiB.
-	maxVerdicts = 1 << 22
+	// maxVerdicts bounds shapes times nodes, in each of the two tiers. A verdict takes 16 to 24 bytes.
+	maxVerdicts = 1 << 21
 	maxShapes   = 1 << 10
 	// maxSelectors bounds the workloads whose pods are counted for spreading.
 	maxSelectors = 1 << 10
 )
 
-// A tick numbers the cycles of one table, from 1.
-type tick uint64
+// A position counts the changes to a table. The zero position has seen none of its nodes.
+type position int
 
-// A nodeTable gives each node of the snapshot a slot, knows when each last
-// changed, and holds all that is kept about them. It lasts until nodes come or go.
+// A nodeTable gives each node of the snapshot a slot, logs which have changed,
+// and holds all that is kept about them. It lasts until nodes come or go.
 type nodeTable struct {
 	// list is the snapshot's own, whose NodeInfos upstream updates in place.
 	list  []fwk.NodeInfo
 	names []string
 	slots map[string]int
 
-	now       tick
-	changedAt []tick
-	nominated sets.Set[string]
+	// log has the slots of the latest changes, up to now, and changedAt each slot's last.
+	log       []int
+	now       position
+	changedAt []position
 
-	verdicts *lru.Cache // shape → *verdicts
-	matches  *lru.Cache // workload → *matches
+	nominated   sets.Set[string]
+	isNominated []bool
+
+	readings readings
+	sieves   sieves
+	bySite   *lru.Cache // site → *verdicts
+	byShape  *lru.Cache // shape → *verdicts
+	matches  *lru.Cache // family → *matches
 	domains  map[string]*domains
 }
 
 func newNodeTable(list []fwk.NodeInfo) *nodeTable {
+	shapes := min(maxShapes, 1+maxVerdicts/(len(list)+1))
 	t := &nodeTable{
-		list:      list,
-		names:     make([]string, len(list)),
-		slots:     make(map[string]int, len(list)),
-		changedAt: make([]tick, len(list)),
-		verdicts:  lru.New(min(maxShapes, 1+maxVerdicts/(len(list)+1))),
-		matches:   lru.New(maxSelectors),
-		domains:   map[string]*domains{},
+		list:        list,
+		names:       make([]string, len(list)),
+		slots:       make(map[string]int, len(list)),
+		now:         1,
+		changedAt:   slices.Repeat([]position{1}, len(list)),
+		isNominated: make([]bool, len(list)),
+		bySite:      lru.New(shapes),
+		byShape:     lru.New(shapes),
+		matches:     lru.New(maxSelectors),
+		domains:     map[string]*domains{},
 	}
 	for slot, node := range list {
 		t.names[slot] = node.Node().Name
 		t.slots[t.names[slot]] = slot
-		t.changedAt[slot] = 1
 	}
 	return t
 }
@@ -59,55 +69,65 @@ func (t *nodeTable) holds(list []fwk.NodeInfo) bool {
 	return len(list) == len(t.list) && (len(list) == 0 || &list[0] == &t.list[0])
 }
 
-// beginCycle outdates the nodes that have nominated pods, or had in the last
+// nominate outdates the nodes that have nominated pods, or had in the last
 // cycle. Their verdicts depend on the pod's priority, and hold for no other.
-func (t *nodeTable) beginCycle(nominated sets.Set[string]) {
-	t.now++
-	for node := range t.nominated {
-		t.outdate(node)
+func (t *nodeTable) nominate(nodes sets.Set[string]) {
+	for _, some := range []sets.Set[string]{t.nominated, nodes} {
+		for node := range some {
+			if slot, ok := t.slots[node]; ok {
+				t.isNominated[slot] = nodes.Has(node)
+				t.outdateSlot(slot)
+			}
+		}
 	}
-	for node := range nominated {
-		t.outdate(node)
-	}
-	t.nominated = nominated
+	t.nominated = nodes
 }
 
 // outdate ignores a name that is no node's: pods and reports can outlive theirs.
-func (t *nodeTable) outdate(nodes ...string) {
+func (t *nodeTable) outdate(nodes []string) {
 	for _, node := range nodes {
 		if slot, ok := t.slots[node]; ok {
-			t.changedAt[slot] = t.now
+			t.outdateSlot(slot)
 		}
 	}
 }
 
-func (t *nodeTable) outdateNextCycle(slot int) { t.changedAt[slot] = t.now + 1 }
+func (t *nodeTable) outdateSlot(slot int) {
+	if len(t.log) > len(t.list) {
+		t.log = slices.Delete(t.log, 0, len(t.log)/2)
+	}
+	t.now++
+	t.log, t.changedAt[slot] = append(t.log, slot), t.now
+}
 
-// changes yields the slots that have changed since a cycle, and moves that up to this one.
-func (t *nodeTable) changes(since *tick) iter.Seq[int] {
-	return func(yield func(int) bool) {
-		known := *since
+// changes returns the slots that have changed since a position, each once, and moves that up to now.
+func (t *nodeTable) changes(since *position) []int {
+	known, missed := *since, int(t.now-*since)
+	*since = t.now
+	if missed > len(t.log) {
+		slots := make([]int, 0, len(t.list))
 		for slot, changed := range t.changedAt {
-			if changed > known && !yield(slot) {
-				return
+			if changed > known {
+				slots = append(slots, slot)
 			}
 		}
-		*since = t.now
+		return slots
 	}
+	slots := make([]int, 0, missed)
+	for i, slot := range t.log[len(t.log)-missed:] {
+		if t.changedAt[slot] == known+position(i+1) {
+			slots = append(slots, slot)
+		}
+	}
+	return slots
 }
 
-// verdictsOn returns nil for a new shape that there is no allowance for. If the
-// shape comes again while it is remembered, it is worth judging every node.
-func (t *nodeTable) verdictsOn(s shape, allowance allowance) *verdicts {
-	if kept, seen := t.verdicts.Get(s); seen {
-		return kept.(*verdicts)
+// kept returns the cache's value under a key, which it adds if it is new.
+func kept[T any](cache *lru.Cache, key lru.Key) (value *T, isNew bool) {
+	if found, ok := cache.Get(key); ok {
+		return found.(*T), false
 	}
-	kept := &verdicts{}
-	t.verdicts.Add(s, kept)
-	if !allowance.permits(len(t.list)) {
-		return nil
-	}
-	return kept
+	value = new(T)
+	cache.Add(key, value)
+	return value, true
 }
-
-func (t *nodeTable) forget(s shape) { t.verdicts.Remove(s) }

@@ -5,10 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
-	resourcehelper "k8s.io/component-helpers/resource"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/features"
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
@@ -16,16 +14,20 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"github.com/ebb-scheduler/ebb/internal/profile"
+	"github.com/ebb-scheduler/ebb/internal/usage"
 )
 
 var (
-	// reportReaders are the local plugins that read CustomNodeResources.
+	// sitePlugins decide where a pod may run, whatever it requests.
+	sitePlugins = sets.New(names.NodeName, names.NodeUnschedulable, names.NodePorts, names.TaintToleration, names.NodeAffinity,
+		names.ImageLocality, profile.Launcher)
+
+	// loadPlugins decide by what it requests. All of ebb's read reports.
 	reportReaders = sets.New(profile.Fit, profile.Balanced, profile.Topology, profile.Overcommit)
+	loadPlugins   = reportReaders.Clone().Insert(names.NodeResourcesFit, names.NodeResourcesBalancedAllocation)
 
 	// local are the plugins whose verdicts and raw scores may be kept.
-	local = reportReaders.Clone().Insert(profile.Launcher,
-		names.NodeName, names.NodeUnschedulable, names.NodePorts, names.TaintToleration, names.NodeAffinity,
-		names.NodeResourcesFit, names.NodeResourcesBalancedAllocation, names.ImageLocality)
+	local = sitePlugins.Union(loadPlugins)
 
 	// unlessSkipped are the plugins that read more, but skip most pods.
 	unlessSkipped = map[string]fallback{
@@ -37,7 +39,7 @@ var (
 		names.InterPodAffinity:      byPodAffinity,
 		names.PodTopologySpread:     bySpread,
 		names.NodeDeclaredFeatures:  byDeclaredFeatures,
-		names.DeferredPodScheduling: byPreFilter,
+		names.DeferredPodScheduling: byResize,
 	}
 
 	// scoreZeroIfSkipped give every node 0 for a pod that their PreFilter skipped.
@@ -48,13 +50,26 @@ var (
 type plugins struct {
 	mustSkipFilter, mustSkipScore skippers
 	weights                       weights
+	// fit is nil if NodeResourcesFit does not filter.
+	fit *schedulerconfig.NodeResourcesFitArgs
+	// load are the load plugins that run, but for NodeResourcesFit's filter.
+	load []loadPlugin
 	// spreading is nil if the profile does not spread by default.
 	spreading   *spreading
 	readReports bool
 }
 
+type loadPlugin struct {
+	name    string
+	filters bool
+	// weight is 0 if it does not score.
+	weight int64
+	// glancer is nil if it cannot.
+	glancer usage.Glancer
+}
+
 // pluginsOf returns an error if none of the profile's pods can take the fast path.
-func pluginsOf(built framework.Framework, config schedulerconfig.KubeSchedulerProfile) (*plugins, error) {
+func pluginsOf(built framework.Framework, config schedulerconfig.KubeSchedulerProfile, glancers map[string]usage.Glancer) (*plugins, error) {
 	if len(built.Extenders()) > 0 {
 		return nil, errors.New("extenders may decide by anything")
 	}
@@ -71,7 +86,10 @@ func pluginsOf(built framework.Framework, config schedulerconfig.KubeSchedulerPr
 		p.readReports = p.readReports || reportReaders.Has(plugin.Name)
 	}
 	for _, plugin := range points.Filter.Enabled {
-		if !local.Has(plugin.Name) {
+		switch {
+		case plugin.Name == names.NodeResourcesFit:
+			p.fit = argsOf[schedulerconfig.NodeResourcesFitArgs](config)
+		case !local.Has(plugin.Name):
 			p.mustSkipFilter = append(p.mustSkipFilter, plugin.Name)
 		}
 	}
@@ -83,8 +101,14 @@ func pluginsOf(built framework.Framework, config schedulerconfig.KubeSchedulerPr
 			p.mustSkipScore = append(p.mustSkipScore, plugin.Name)
 		}
 	}
+	for _, name := range sets.List(loadPlugins) {
+		filters := name != names.NodeResourcesFit && slices.ContainsFunc(points.Filter.Enabled, func(p schedulerconfig.Plugin) bool { return p.Name == name })
+		if weight := p.weights.of(name); filters || weight > 0 {
+			p.load = append(p.load, loadPlugin{name: name, filters: filters, weight: weight, glancer: glancers[name]})
+		}
+	}
 	if p.weights.spread > 0 {
-		p.spreading = spreadingOf(config, built.SharedInformerFactory())
+		p.spreading = spreadingOf(argsOf[schedulerconfig.PodTopologySpreadArgs](config), built.SharedInformerFactory())
 	}
 	return p, nil
 }
@@ -101,17 +125,27 @@ func (s skippers) check(skipped sets.Set[string]) fallback {
 	return ""
 }
 
-// requestsDeviceClass reports whether a DeviceClass may provide one of the pod's
-// resources. NodeResourcesFit then decides by claims and slices too.
-func requestsDeviceClass(handle fwk.Handle, pod *v1.Pod) bool {
+// needsDeviceClass reports whether a DeviceClass may provide one of the resources.
+// NodeResourcesFit then decides by claims and slices too.
+func needsDeviceClass(handle fwk.Handle, requests *framework.Resource) bool {
 	manager := handle.SharedDRAManager()
 	if manager == nil || !utilfeature.DefaultFeatureGate.Enabled(features.DRAExtendedResource) {
 		return false
 	}
-	for name := range resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}) {
+	for name := range requests.ScalarResources {
 		if manager.DeviceClassResolver().GetDeviceClass(name) != nil {
 			return true
 		}
 	}
 	return false
+}
+
+// argsOf returns the profile's arguments of that type, or nil.
+func argsOf[T any](config schedulerconfig.KubeSchedulerProfile) *T {
+	for _, plugin := range config.PluginConfig {
+		if args, ok := any(plugin.Args).(*T); ok {
+			return args
+		}
+	}
+	return nil
 }

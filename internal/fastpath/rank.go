@@ -8,14 +8,6 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 )
 
-// scores are what the local plugins give one node.
-type scores struct {
-	// plain is the weighted sum of the scores that are final as they are.
-	plain int64
-	// These two are raw. They count in proportion to the most that a feasible node has.
-	taints, affinity int32
-}
-
 // weights are a profile's. A plugin that does not score has 0.
 type weights struct {
 	plain                    []schedulerconfig.Plugin
@@ -40,17 +32,42 @@ func weightsOf(scorers []schedulerconfig.Plugin) (w weights) {
 	return w
 }
 
-func (w *weights) sum(raw []fwk.PluginScore) (s scores) {
+func (w *weights) of(plugin string) int64 {
+	for _, p := range w.plain {
+		if p.Name == plugin {
+			return int64(p.Weight)
+		}
+	}
+	return 0
+}
+
+func (w *weights) sum(raw []fwk.PluginScore) (v verdict) {
 	for _, score := range raw {
 		switch score.Name {
 		case names.TaintToleration:
-			s.taints = int32(score.Score)
+			v.taints = int32(score.Score)
 		case names.NodeAffinity:
-			s.affinity = int32(score.Score)
+			v.affinity = int32(score.Score)
 		default:
-			i := slices.IndexFunc(w.plain, func(p schedulerconfig.Plugin) bool { return p.Name == score.Name })
-			s.plain += score.Score * int64(w.plain[i].Weight)
+			v.plain += score.Score * w.of(score.Name)
 		}
+	}
+	return v
+}
+
+// A survey sums up the feasible nodes.
+type survey struct {
+	feasible int
+	// most has the greatest of each score.
+	most verdict
+}
+
+func surveyOf(verdicts []verdict) (s survey) {
+	for _, v := range verdicts {
+		if v.feasible() {
+			s.feasible++
+		}
+		s.most = verdict{max(s.most.plain, v.plain), max(s.most.taints, v.taints), max(s.most.affinity, v.affinity)}
 	}
 	return s
 }
@@ -58,52 +75,49 @@ func (w *weights) sum(raw []fwk.PluginScore) (s scores) {
 // A ranking finds the best node. It keeps its slices from cycle to cycle, to allocate nothing.
 type ranking struct {
 	feasible []int
-	// totals are those of the feasible nodes, but for a constant.
-	totals []int64
-	// last is the slot that won last.
-	last int
+	totals   []int64
+	// next is the slot after the one that won last.
+	next int
 }
 
-// collect returns the feasible slots, in order.
-func (r *ranking) collect(v *verdicts) []int {
-	feasible := r.feasible[:0]
-	for slot, rejection := range v.rejections {
-		if rejection == nil {
+// A spreader returns the final score for spreading of each of these slots.
+type spreader func(feasible []int) []int64
+
+// best returns the slot with the top total. spread may be nil.
+func (r *ranking) best(verdicts []verdict, s survey, w weights, spread spreader) int {
+	if s.most.taints == 0 && s.most.affinity == 0 && spread == nil {
+		return nextOf(r, verdicts, s.most)
+	}
+	totals := r.total(verdicts, s, w, spread)
+	return nextOf(r, totals, slices.Max(totals))
+}
+
+// nextOf has equal nodes take turns. Upstream's list of nodes alternates between zones.
+func nextOf[T comparable](r *ranking, bySlot []T, top T) int {
+	from := min(r.next, len(bySlot))
+	slot := from + slices.Index(bySlot[from:], top)
+	if slot < from {
+		slot = slices.Index(bySlot, top)
+	}
+	r.next = slot + 1
+	return slot
+}
+
+// total returns each slot's total score, but for a constant, or less than 0 if it is not feasible.
+func (r *ranking) total(verdicts []verdict, s survey, w weights, spread spreader) []int64 {
+	totals, feasible := resized(&r.totals, len(verdicts)), resized(&r.feasible, s.feasible)[:0]
+	for slot, v := range verdicts {
+		if totals[slot] = v.plain; v.feasible() {
+			totals[slot] += w.affinity*proportion(v.affinity, s.most.affinity) + w.taints*(fwk.MaxNodeScore-proportion(v.taints, s.most.taints))
 			feasible = append(feasible, slot)
 		}
 	}
-	r.feasible = feasible
-	return feasible
-}
-
-// best returns the collected slot with the top total. Among equals it is the next
-// after the last winner, as upstream's list of nodes alternates between zones.
-// spread has a final score for each collected slot, or is nil.
-func (r *ranking) best(v *verdicts, w weights, spread []int64) int {
-	totals := resized(&r.totals, len(r.feasible))
-	var mostTaints, mostAffinity int32
-	for i, slot := range r.feasible {
-		s := v.scores[slot]
-		totals[i], mostTaints, mostAffinity = s.plain, max(mostTaints, s.taints), max(mostAffinity, s.affinity)
-	}
-	if mostTaints > 0 || mostAffinity > 0 {
-		for i, slot := range r.feasible {
-			s := v.scores[slot]
-			totals[i] += w.affinity*proportion(s.affinity, mostAffinity) - w.taints*proportion(s.taints, mostTaints)
+	if spread != nil {
+		for i, score := range spread(feasible) {
+			totals[feasible[i]] += w.spread * score
 		}
 	}
-	for i, score := range spread {
-		totals[i] += w.spread * score
-	}
-
-	top := slices.Max(totals)
-	next, _ := slices.BinarySearch(r.feasible, r.last+1)
-	if i := slices.Index(totals[next:], top); i >= 0 {
-		r.last = r.feasible[next+i]
-	} else {
-		r.last = r.feasible[slices.Index(totals, top)]
-	}
-	return r.last
+	return totals
 }
 
 // proportion is upstream's DefaultNormalizeScore.

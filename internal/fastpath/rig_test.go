@@ -39,7 +39,7 @@ type rig struct {
 	*scheduler.Scheduler
 	ctx      context.Context
 	logger   klog.Logger
-	path     *path
+	path     *Path
 	client   *fake.Clientset
 	factory  informers.SharedInformerFactory
 	snapshot *schedulercache.Snapshot
@@ -79,6 +79,7 @@ func newRig(t testing.TB, config *schedulerconfig.KubeSchedulerConfiguration, ex
 
 	plugins := registry.New(qos.Classifier{})
 	utilruntime.Must(plugins.Merge(extra))
+	r.path = New(plugins, qos.Classifier{})
 	var err error
 	r.Scheduler, err = scheduler.New(r.ctx, r.client, r.factory, nil,
 		func(string) events.EventRecorderLogger { return &events.FakeRecorder{} },
@@ -91,7 +92,7 @@ func newRig(t testing.TB, config *schedulerconfig.KubeSchedulerConfiguration, ex
 	if err != nil {
 		t.Fatal(err)
 	}
-	if r.path, err = install(r.ctx, r.Scheduler, config.Profiles, qos.Classifier{}); err != nil {
+	if err := r.path.Install(r.ctx, r.Scheduler, config.Profiles); err != nil {
 		t.Fatal(err)
 	}
 	r.upstream = r.path.upstream

@@ -2,73 +2,94 @@ package fastpath
 
 import (
 	"crypto/sha256"
+	"errors"
+	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ebb-scheduler/ebb/internal/numa"
 	"github.com/ebb-scheduler/ebb/internal/preempt"
 	"github.com/ebb-scheduler/ebb/internal/qos"
 )
 
-// A shape is equal for pods that every local plugin treats alike. It leaves out
-// names, labels and owners, so the pods of many workloads may share one.
+// A site is equal for pods that may run in the same places: all that the site
+// plugins read. A shape adds what the load plugins read. Both leave out names,
+// labels and owners, so the pods of many workloads may share one.
 //
 // Upstream's pod signature will not do: it omits a host port's protocol and
 // address, and how requests are split among containers.
-type shape [sha256.Size]byte
+type (
+	site  [sha256.Size]byte
+	shape struct {
+		site site
+		load [sha256.Size]byte
+	}
+)
 
 func shapeOf(pod *v1.Pod, classifier qos.Classifier) (shape, error) {
-	spec := &pod.Spec
-	read := v1.Pod{
+	// Marshal sorts maps.
+	siteFields, siteErr := readBySitePlugins(pod).Marshal()
+	loadFields, loadErr := readByLoadPlugins(pod, classifier).Marshal()
+	return shape{site: sha256.Sum256(siteFields), load: sha256.Sum256(loadFields)}, errors.Join(siteErr, loadErr)
+}
+
+func readBySitePlugins(pod *v1.Pod) *v1.Pod {
+	container := func(c *v1.Container) v1.Container {
+		return v1.Container{Image: c.Image, Ports: c.Ports, RestartPolicy: c.RestartPolicy}
+	}
+	read := &v1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{preempt.LauncherAnnotation: pod.Annotations[preempt.LauncherAnnotation]}},
 		Spec: v1.PodSpec{
-			SchedulerName:  spec.SchedulerName,
-			NodeName:       spec.NodeName,
-			NodeSelector:   spec.NodeSelector,
-			Affinity:       spec.Affinity,
-			Tolerations:    spec.Tolerations,
-			Overhead:       spec.Overhead,
-			Resources:      spec.Resources,
-			InitContainers: containerShapes(spec.InitContainers),
-			Containers:     containerShapes(spec.Containers),
+			SchedulerName:  pod.Spec.SchedulerName,
+			NodeSelector:   pod.Spec.NodeSelector,
+			Affinity:       pod.Spec.Affinity,
+			Tolerations:    pod.Spec.Tolerations,
+			InitContainers: reduced(pod.Spec.InitContainers, container),
+			Containers:     reduced(pod.Spec.Containers, container),
 		},
-		// Requests are the greater of the spec's and the status's.
-		Status: pod.Status,
 	}
-	read.Status.Conditions = nil
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == v1.PodResizePending {
-			read.Status.Conditions = append(read.Status.Conditions, condition)
-		}
-	}
-	for _, volume := range spec.Volumes {
+	for _, volume := range pod.Spec.Volumes {
 		if volume.Image != nil {
 			read.Spec.Volumes = append(read.Spec.Volumes, volume)
 		}
 	}
+	return read
+}
+
+func readByLoadPlugins(pod *v1.Pod, classifier qos.Classifier) *v1.Pod {
+	container := func(c *v1.Container) v1.Container { return v1.Container{Name: c.Name, Resources: c.Resources} }
+	read := &v1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{}},
+		Spec: v1.PodSpec{
+			Overhead:       pod.Spec.Overhead,
+			Resources:      pod.Spec.Resources,
+			InitContainers: reduced(pod.Spec.InitContainers, container),
+			Containers:     reduced(pod.Spec.Containers, container),
+		},
+		// Requests are the greater of the spec's and the status's.
+		Status: pod.Status,
+	}
+	read.Status.Conditions = slices.DeleteFunc(slices.Clone(pod.Status.Conditions), func(c v1.PodCondition) bool { return c.Type != v1.PodResizePending })
 	for key, value := range pod.Annotations {
 		if isRead(key, classifier) {
-			if read.Annotations == nil {
-				read.Annotations = map[string]string{}
-			}
 			read.Annotations[key] = value
 		}
 	}
-	encoded, err := read.Marshal() // It sorts maps.
-	return sha256.Sum256(encoded), err
+	return read
 }
 
-func containerShapes(containers []v1.Container) []v1.Container {
-	shapes := make([]v1.Container, len(containers))
+func reduced(containers []v1.Container, reduce func(*v1.Container) v1.Container) []v1.Container {
+	result := make([]v1.Container, len(containers))
 	for i := range containers {
-		c := &containers[i]
-		shapes[i] = v1.Container{Name: c.Name, Image: c.Image, Ports: c.Ports, Resources: c.Resources, RestartPolicy: c.RestartPolicy}
+		result[i] = reduce(&containers[i])
 	}
-	return shapes
+	return result
 }
 
 // isRead takes in whole prefixes, so that a plugin can start to read another of their keys.
 func isRead(annotation string, classifier qos.Classifier) bool {
 	return strings.HasPrefix(annotation, "katalyst.kubewharf.io/") || strings.HasPrefix(annotation, "ebb.sh/") ||
-		annotation == preempt.LauncherAnnotation || annotation == numa.MainContainerAnnotation || classifier.Reads(annotation)
+		annotation == numa.MainContainerAnnotation || classifier.Reads(annotation)
 }

@@ -41,18 +41,13 @@ type spreading struct {
 }
 
 // spreadingOf returns nil if the profile has no default constraint that scores.
-func spreadingOf(config schedulerconfig.KubeSchedulerProfile, factory informers.SharedInformerFactory) *spreading {
-	s := &spreading{compareTolerations: utilfeature.DefaultFeatureGate.Enabled(features.TaintTolerationComparisonOperators)}
-	for _, plugin := range config.PluginConfig {
-		switch args, ok := plugin.Args.(*schedulerconfig.PodTopologySpreadArgs); {
-		case ok && args.DefaultingType == schedulerconfig.SystemDefaulting:
-			s.constraints = systemConstraints
-		case ok:
-			s.needAllKeys = true
-			s.constraints = slices.DeleteFunc(slices.Clone(args.DefaultConstraints), func(c v1.TopologySpreadConstraint) bool {
-				return c.WhenUnsatisfiable != v1.ScheduleAnyway
-			})
-		}
+func spreadingOf(args *schedulerconfig.PodTopologySpreadArgs, factory informers.SharedInformerFactory) *spreading {
+	s := &spreading{constraints: systemConstraints, compareTolerations: utilfeature.DefaultFeatureGate.Enabled(features.TaintTolerationComparisonOperators)}
+	if args.DefaultingType != schedulerconfig.SystemDefaulting {
+		s.needAllKeys = true
+		s.constraints = slices.DeleteFunc(slices.Clone(args.DefaultConstraints), func(c v1.TopologySpreadConstraint) bool {
+			return c.WhenUnsatisfiable != v1.ScheduleAnyway
+		})
 	}
 	if len(s.constraints) == 0 {
 		return nil
@@ -76,8 +71,8 @@ func withoutDefaultSpreading(pod *v1.Pod) *v1.Pod {
 // leftOut stands in for the sum of a node that lacks a needed label.
 const leftOut = -1
 
-// score returns the final score of each feasible slot, or nil if the pod is not spread.
-func (s *spreading) score(ctx context.Context, pod *v1.Pod, nodes *nodeTable, feasible []int) []int64 {
+// of returns nil if the pod is not spread.
+func (s *spreading) of(ctx context.Context, pod *v1.Pod, nodes *nodeTable) spreader {
 	if s == nil {
 		return nil
 	}
@@ -85,6 +80,10 @@ func (s *spreading) score(ctx context.Context, pod *v1.Pod, nodes *nodeTable, fe
 	if selector.Empty() {
 		return nil
 	}
+	return func(feasible []int) []int64 { return s.score(ctx, pod, selector, nodes, feasible) }
+}
+
+func (s *spreading) score(ctx context.Context, pod *v1.Pod, selector labels.Selector, nodes *nodeTable, feasible []int) []int64 {
 	siblings := nodes.matching(pod.Namespace, selector)
 	domains := make([]*domains, len(s.constraints))
 	for i, constraint := range s.constraints {

@@ -2,78 +2,114 @@ package fastpath
 
 import (
 	"context"
-	"slices"
 
 	fwk "k8s.io/kube-scheduler/framework"
-	schedulermetrics "k8s.io/kubernetes/pkg/scheduler/metrics"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 )
 
-const (
-	// minParallel is how many nodes make it worth waking other goroutines.
-	minParallel = 512
-	// maxShared bounds the search for an equal rejection.
-	maxShared = 32
-)
+// A verdict is what some of the local plugins say of one node.
+type verdict struct {
+	// plain is the weighted sum of the scores that are final as they are.
+	plain int64
+	// These two are raw. They count in proportion to the most that a feasible node has.
+	taints, affinity int32
+}
 
-// verdicts are what each node said to one shape, by slot.
+var rejected = verdict{plain: -1}
+
+func (v verdict) feasible() bool { return v.plain >= 0 }
+
+func (v verdict) plus(score int64) verdict {
+	v.plain += score
+	return v
+}
+
+// verdicts are kept in two tiers: the site plugins' on a site, and all local
+// plugins' on a shape. Pods of many sizes share a site.
 type verdicts struct {
-	asOf tick
-	// rejections are nil for feasible nodes, which alone have scores.
-	rejections []*fwk.Status
-	scores     []scores
-	// shared are rejections that many nodes point to, where each would hold a copy.
-	shared []*fwk.Status
+	asOf   position
+	bySlot []verdict
+	// others are the plugins to skip when the tier's own are asked.
+	others skips
+	// reasons is nil until a pod of the shape fits nowhere.
+	reasons *reasons
 }
 
-// refresh judges the nodes that have changed. It returns false if a plugin failed.
-func (v *verdicts) refresh(ctx context.Context, nodes *nodeTable, parallelizer fwk.Parallelizer, judge func(context.Context, fwk.NodeInfo) (scores, *fwk.Status)) bool {
-	if v.asOf == 0 {
-		v.rejections, v.scores = make([]*fwk.Status, len(nodes.list)), make([]scores, len(nodes.list))
+// currentVerdicts returns what every node says to the pod's shape.
+func (c *cycle) currentVerdicts(ctx context.Context) (*verdicts, fallback) {
+	requests := requestsOf(c.pod)
+	if needsDeviceClass(c.framework, requests) {
+		return nil, byDevices
 	}
-	outdated := slices.Collect(nodes.changes(&v.asOf))
-	judgeOne := func(i int) {
-		slot := outdated[i]
-		v.scores[slot], v.rejections[slot] = judge(ctx, nodes.list[slot])
+	key, err := shapeOf(c.pod, c.classifier)
+	if err != nil {
+		return nil, byError
 	}
-	if len(outdated) >= minParallel {
-		parallelizer.Until(ctx, len(outdated), judgeOne, schedulermetrics.Filter)
-	} else {
-		for i := range outdated {
-			judgeOne(i)
-		}
+	bySite, isNewSite := kept[verdicts](c.nodes.bySite, key.site)
+	byShape, isNewShape := kept[verdicts](c.nodes.byShape, key)
+	if isNewSite && !c.allowance.permits(len(c.nodes.list)) {
+		return nil, byNewShape
 	}
 
-	for _, slot := range outdated {
-		switch status := v.rejections[slot]; {
-		case status.IsSuccess():
-			v.rejections[slot] = nil
-		case status.IsRejected():
-			v.rejections[slot] = v.share(status)
+	why := c.updateSite(ctx, bySite)
+	if why == "" {
+		why = c.updateShape(ctx, byShape, bySite, requests, isNewShape && !isNewSite)
+	}
+	// A DeviceClass may have appeared meanwhile.
+	if why == "" && needsDeviceClass(c.framework, requests) {
+		why = byDevices
+	}
+	if why != "" {
+		*byShape = verdicts{}
+	}
+	return byShape, why
+}
+
+func (c *cycle) updateSite(ctx context.Context, bySite *verdicts) fallback {
+	if bySite.asOf == 0 {
+		bySite.bySlot, bySite.others = make([]verdict, len(c.nodes.list)), c.skips().and(loadPlugins)
+	}
+	if !c.judgeAll(ctx, c.nodes.changes(&bySite.asOf), bySite.others, func(slot int, v verdict, _ *fwk.Status) { bySite.bySlot[slot] = v }) {
+		*bySite = verdicts{}
+		return byError
+	}
+	return ""
+}
+
+// updateShape asks the plugins only about the nodes that a glance does not settle.
+func (c *cycle) updateShape(ctx context.Context, byShape, bySite *verdicts, requests *framework.Resource, isRationed bool) fallback {
+	if byShape.asOf == 0 {
+		byShape.bySlot, byShape.others = make([]verdict, len(c.nodes.list)), c.skips().and(sitePlugins)
+		byShape.others.filters.Insert(names.NodeResourcesFit)
+	}
+	need, glances, readings := roomNeeded(requests, c.plugins.fit), c.glances(), c.currentReadings()
+	var nominated, unsure []int
+	for _, slot := range c.nodes.changes(&byShape.asOf) {
+		switch site := bySite.bySlot[slot]; {
+		case !site.feasible() || !readings.rooms[slot].holds(&need):
+			byShape.bySlot[slot] = rejected
+		case c.nodes.isNominated[slot]:
+			nominated = append(nominated, slot)
 		default:
-			return false
+			var settled bool
+			if byShape.bySlot[slot], settled = glances.at(readings, slot, site); !settled {
+				unsure = append(unsure, slot)
+			}
 		}
 	}
-	// The parallelizer leaves work undone when the context ends.
-	return ctx.Err() == nil
-}
+	if isRationed && !c.allowance.permits(len(unsure)) {
+		return byNewShape
+	}
 
-func (v *verdicts) share(status *fwk.Status) *fwk.Status {
-	for _, shared := range v.shared {
-		if sameRejection(shared, status) {
-			return shared
+	sound := c.judgeAll(ctx, unsure, byShape.others, func(slot int, v verdict, _ *fwk.Status) {
+		if v.feasible() {
+			v = bySite.bySlot[slot].plus(v.plain)
 		}
+		byShape.bySlot[slot] = v
+	}) && c.judgeAll(ctx, nominated, c.skips(), func(slot int, v verdict, _ *fwk.Status) { byShape.bySlot[slot] = v })
+	if !sound {
+		return byError
 	}
-	if len(v.shared) < maxShared {
-		v.shared = append(v.shared, status)
-	}
-	return status
-}
-
-// sameRejection ignores the order of reasons, which NodeResourcesFit takes from a map.
-func sameRejection(a, b *fwk.Status) bool {
-	if a.Code() != b.Code() || a.Plugin() != b.Plugin() {
-		return false
-	}
-	ours, theirs := a.Reasons(), b.Reasons()
-	return len(ours) == len(theirs) && !slices.ContainsFunc(ours, func(reason string) bool { return !slices.Contains(theirs, reason) })
+	return ""
 }

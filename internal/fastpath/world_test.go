@@ -114,7 +114,7 @@ func (w *world) aboutReports(change func()) {
 	}
 	w.settle()
 	change()
-	w.path.reports.Take()
+	w.path.follower.Take()
 }
 
 // settle starts a cycle, so that what is hidden next hides nothing else.
@@ -330,6 +330,7 @@ func (w *world) endNominations() {
 	w.nominated = nil
 	if w.hiding {
 		w.path.nodes.nominated = nil
+		clear(w.path.nodes.isNominated)
 	}
 }
 
@@ -347,6 +348,12 @@ func (w *world) toggleService() {
 func (w *world) toggleReplicaSet() {
 	set := &appsv1.ReplicaSet{ObjectMeta: metav1.ObjectMeta{Name: w.app(), Namespace: w.namespace()}}
 	set.Spec.Selector = &metav1.LabelSelector{MatchLabels: map[string]string{"app": set.Name}}
+	if w.oneIn(3) {
+		operator := oneOf(w.dice, metav1.LabelSelectorOpIn, metav1.LabelSelectorOpNotIn)
+		set.Spec.Selector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
+			{Key: "app", Operator: operator, Values: oneOf(w.dice, []string{"web"}, []string{"api", "db"})},
+		}}
+	}
 	toggle(w.dice, w.factory.Apps().V1().ReplicaSets().Informer().GetStore(), set)
 }
 

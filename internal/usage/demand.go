@@ -11,6 +11,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/ebb-scheduler/ebb/internal/cnr"
+	"github.com/ebb-scheduler/ebb/internal/cyclestate"
 	"github.com/ebb-scheduler/ebb/internal/qos"
 )
 
@@ -25,6 +26,11 @@ type Demand struct {
 
 	padded qos.Amounts
 	native fwk.PodResource
+}
+
+// DemandIn is DemandOf, worked out once for all the plugins of a scheduling cycle.
+func DemandIn(state fwk.CycleState, pod *v1.Pod, classifier qos.Classifier) *Demand {
+	return cyclestate.Get(state, "ebb.sh/demand", func() Demand { return DemandOf(pod, classifier) })
 }
 
 // DemandOf reads a pod's demand.

@@ -71,69 +71,83 @@ func (m *Meter) Borrowed(node fwk.NodeInfo) qos.Amounts {
 	return m.held(node).plain
 }
 
-// held adds up the pods rather than read the NodeInfo's sums, which know no
-// padding and wrap on huge quantities.
 func (m *Meter) held(node fwk.NodeInfo) held {
-	return m.memo.Get(node, struct{}{}, func() (sum held) {
-		for _, info := range node.GetPods() {
-			pod := info.GetPod()
-			request := qos.Request(pod)
-			sum.plain = sum.plain.Plus(request)
-			if m.counting == Padded && m.classifier.BoundLevel(pod) == qos.Reclaimed {
-				request = qos.PaddedRequest(pod)
-				native := info.CalculateResource()
-				sum.nativePadding.milliCPU += native.Non0CPU - native.Resource.GetMilliCPU()
-				sum.nativePadding.memory += native.Non0Mem - native.Resource.GetMemory()
-			}
-			sum.padded = sum.padded.Plus(request)
+	return m.memo.Get(node, struct{}{}, func() held { return heldBy(node, m.classifier, m.counting) })
+}
+
+// heldBy adds up the pods rather than read the NodeInfo's sums, which know no
+// padding and wrap on huge quantities.
+func heldBy(node fwk.NodeInfo, classifier qos.Classifier, counting Counting) (sum held) {
+	for _, info := range node.GetPods() {
+		pod := info.GetPod()
+		request := qos.Request(pod)
+		sum.plain = sum.plain.Plus(request)
+		if counting == Padded && classifier.BoundLevel(pod) == qos.Reclaimed {
+			request = qos.PaddedRequest(pod)
+			native := info.CalculateResource()
+			sum.nativePadding.milliCPU += native.Non0CPU - native.Resource.GetMilliCPU()
+			sum.nativePadding.memory += native.Non0Mem - native.Resource.GetMemory()
 		}
-		return sum
-	})
+		sum.padded = sum.padded.Plus(request)
+	}
+	return sum
 }
 
 // Loads returns how full the node would be with the pod: its lent capacity for
 // a reclaimed pod, its own for any other. ok is false for a reclaimed pod on a
 // node that makes no valid offer.
 func (m *Meter) Loads(buffer *LoadBuffer, pod *Demand, node fwk.NodeInfo, offers Offers) (loads []scoring.Load, ok bool) {
-	loads = buffer[:0]
+	var held held
 	if pod.Level != qos.Reclaimed {
-		var held held
 		if m.counting == Padded {
 			held = m.held(node)
 		}
-		for _, resource := range m.native {
-			used, request, allocatable := m.nativeAmounts(resource.name, pod.native, node, &held)
-			loads = appendLoad(loads, saturate.Add(used, request), allocatable, resource.weight)
-		}
-		return loads, true
+		return m.nativeLoads(buffer, pod, sums{node.GetAllocatable(), node.GetRequested(), node.GetNonZeroRequested()}, &held), true
 	}
-
 	offer, reason := offers.Of(node.Node().Name)
 	if reason != "" {
 		return nil, false
 	}
-	held := m.held(node)
+	held = m.held(node)
+	return m.lentLoads(buffer, pod, offer, &held), true
+}
+
+func (m *Meter) lentLoads(buffer *LoadBuffer, pod *Demand, offer qos.Amounts, held *held) []scoring.Load {
 	requested := held.plain.Plus(pod.Reclaimed)
 	if m.counting == Padded {
 		requested = held.padded.Plus(pod.padded)
 	}
+	loads := buffer[:0]
 	for _, resource := range m.reclaimed {
 		loads = appendLoad(loads, requested.Of(resource.name), offer.Of(resource.name), resource.weight)
 	}
-	return loads, true
+	return loads
 }
 
-func (m *Meter) nativeAmounts(name v1.ResourceName, pod fwk.PodResource, node fwk.NodeInfo, held *held) (used, request, allocatable int64) {
-	request, allocatable = Amount(pod.Resource, name), Amount(node.GetAllocatable(), name)
+// sums are a NodeInfo's.
+type sums struct{ allocatable, requested, nonZeroRequested fwk.Resource }
+
+func (m *Meter) nativeLoads(buffer *LoadBuffer, pod *Demand, node sums, held *held) []scoring.Load {
+	loads := buffer[:0]
+	for _, resource := range m.native {
+		used, request, allocatable := m.nativeAmounts(resource.name, &pod.native, &node, held)
+		loads = appendLoad(loads, saturate.Add(used, request), allocatable, resource.weight)
+	}
+	return loads
+}
+
+func (m *Meter) nativeAmounts(name v1.ResourceName, pod *fwk.PodResource, node *sums, held *held) (used, request, allocatable int64) {
 	switch {
 	case name == v1.ResourceCPU && m.counting == Padded:
-		return node.GetNonZeroRequested().GetMilliCPU() - held.nativePadding.milliCPU, pod.Non0CPU, allocatable
+		return node.nonZeroRequested.GetMilliCPU() - held.nativePadding.milliCPU, pod.Non0CPU, node.allocatable.GetMilliCPU()
 	case name == v1.ResourceMemory && m.counting == Padded:
-		return node.GetNonZeroRequested().GetMemory() - held.nativePadding.memory, pod.Non0Mem, allocatable
-	case request == 0 && name != v1.ResourceCPU && name != v1.ResourceMemory && name != v1.ResourceEphemeralStorage:
+		return node.nonZeroRequested.GetMemory() - held.nativePadding.memory, pod.Non0Mem, node.allocatable.GetMemory()
+	}
+	request = Amount(pod.Resource, name)
+	if request == 0 && name != v1.ResourceCPU && name != v1.ResourceMemory && name != v1.ResourceEphemeralStorage {
 		return 0, 0, 0 // A device that the pod does not use says nothing about where it belongs.
 	}
-	return Amount(node.GetRequested(), name), request, allocatable
+	return Amount(node.requested, name), request, Amount(node.allocatable, name)
 }
 
 // appendLoad leaves out a resource that the node does not have.

@@ -14,6 +14,7 @@ import (
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
 	"github.com/ebb-scheduler/ebb/internal/configfile"
+	"github.com/ebb-scheduler/ebb/internal/fastpath"
 	"github.com/ebb-scheduler/ebb/internal/registry"
 	"github.com/ebb-scheduler/ebb/internal/uncertain"
 )
@@ -42,6 +43,7 @@ func (c *command) setup(ctx context.Context) (*appconfig.CompletedConfig, *sched
 		return nil, nil, err
 	}
 
+	fast := fastpath.New(registry, classifier)
 	file := &config.ComponentConfig
 	var builtProfiles []schedulerconfig.KubeSchedulerProfile
 	sched, err := scheduler.New(ctx, uncertain.ConfirmingBindings(config.Client), config.InformerFactory, config.DynInformerFactory, recorders,
@@ -63,7 +65,7 @@ func (c *command) setup(ctx context.Context) (*appconfig.CompletedConfig, *sched
 	if err := options.LogOrWriteConfig(logger, c.upstream.WriteConfigTo, file, builtProfiles); err != nil {
 		return nil, nil, fmt.Errorf("write config: %w", err)
 	}
-	if err := c.speed.apply(ctx, sched, config, classifier); err != nil {
+	if err := c.speed.apply(ctx, sched, config, fast); err != nil {
 		return nil, nil, err
 	}
 	if file.LeaderElection.LeaderElect && !file.DelayCacheUntilActive {

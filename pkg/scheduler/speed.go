@@ -14,7 +14,6 @@ import (
 
 	"github.com/ebb-scheduler/ebb/internal/fastpath"
 	"github.com/ebb-scheduler/ebb/internal/inflight"
-	"github.com/ebb-scheduler/ebb/internal/qos"
 )
 
 type speedFlags struct {
@@ -29,7 +28,7 @@ func (f *speedFlags) addTo(flags *pflag.FlagSet) {
 		"Pause scheduling while this many bindings wait for the API server. 0 is no limit, as in the stock scheduler.")
 }
 
-func (f *speedFlags) apply(ctx context.Context, sched *scheduler.Scheduler, config *appconfig.CompletedConfig, classifier qos.Classifier) error {
+func (f *speedFlags) apply(ctx context.Context, sched *scheduler.Scheduler, config *appconfig.CompletedConfig, fast *fastpath.Path) error {
 	if f.maxBindings > 0 {
 		inflight.LimitBindings(sched, int(f.maxBindings))
 	}
@@ -40,7 +39,7 @@ func (f *speedFlags) apply(ctx context.Context, sched *scheduler.Scheduler, conf
 	if !f.fastPath {
 		return nil
 	}
-	return fastpath.Install(ctx, sched, config.ComponentConfig.Profiles, classifier)
+	return fast.Install(ctx, sched, config.ComponentConfig.Profiles)
 }
 
 func dropManagedFields(object any) (any, error) {

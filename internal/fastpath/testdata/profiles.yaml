@@ -28,7 +28,6 @@ profiles:
       - name: QoSAwareNodeResourcesBalancedAllocation
       - name: PodLauncher
       - name: NodeResourceTopology
-      - name: NodeOvercommitment
     score:
       disabled: [{name: NodeResourcesFit}, {name: NodeResourcesBalancedAllocation}]
   pluginConfig:
@@ -46,3 +45,22 @@ profiles:
       scoringStrategy: {type: MostAllocated}
   - name: NodeResourceTopology
     args: {resourcePluginPolicy: dynamic}
+- schedulerName: ebb-strict
+  plugins:
+    multiPoint:
+      enabled:
+      - name: QoSAwareNodeResourcesFit
+      - name: NodeResourceTopology
+      - name: NodeOvercommitment
+    score:
+      disabled: [{name: NodeResourcesFit}, {name: NodeResourcesBalancedAllocation}]
+  pluginConfig:
+  - name: NodeResourceTopology
+    args: {resourcePluginPolicy: native}
+- schedulerName: ebb-point-by-point
+  plugins:
+    filter:
+      enabled: [{name: NodeResourceTopology}]
+    score:
+      enabled: [{name: QoSAwareNodeResourcesFit, weight: 3}]
+      disabled: [{name: NodeResourcesFit}, {name: NodeResourcesBalancedAllocation}]

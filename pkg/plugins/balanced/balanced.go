@@ -36,6 +36,7 @@ type plugin struct {
 var (
 	_ fwk.ScorePlugin = &plugin{}
 	_ fwk.SignPlugin  = &plugin{}
+	_ usage.Glancer   = &plugin{}
 )
 
 // New builds the plugin, for app.WithPlugin. It reads the built-in QoS annotation.
@@ -66,20 +67,33 @@ func (*plugin) Name() string { return Name }
 
 // cycle is what holds for the pod on every node.
 type cycle struct {
-	demand usage.Demand
+	demand *usage.Demand
 	offers usage.Offers
 }
 
 func (pl *plugin) Score(_ context.Context, state fwk.CycleState, pod *v1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
 	c := cyclestate.Get(state, Name, func() cycle {
-		return cycle{demand: usage.DemandOf(pod, pl.classifier), offers: usage.Offers{Reports: pl.reports.View(), Now: pl.reports.Now()}}
+		return cycle{demand: usage.DemandIn(state, pod, pl.classifier), offers: usage.Offers{Reports: pl.reports.View(), Now: pl.reports.Now()}}
 	})
 	var buffer usage.LoadBuffer
-	loads, ok := pl.meter.Loads(&buffer, &c.demand, node, c.offers)
+	loads, ok := pl.meter.Loads(&buffer, c.demand, node, c.offers)
 	if !ok {
 		return 0, nil
 	}
 	return scoring.Balance(loads), nil
+}
+
+// Glance is Score.
+func (pl *plugin) Glance(state fwk.CycleState, pod *v1.Pod) usage.Glance {
+	demand := usage.DemandIn(state, pod, pl.classifier)
+	var buffer usage.LoadBuffer
+	return func(node *usage.Gauge) (usage.Sight, int64) {
+		loads, ok := pl.meter.GaugedLoads(&buffer, demand, node)
+		if !ok {
+			return usage.Passes, 0
+		}
+		return usage.Passes, scoring.Balance(loads)
+	}
 }
 
 func (*plugin) ScoreExtensions() fwk.ScoreExtensions { return nil }

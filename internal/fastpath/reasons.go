@@ -1,0 +1,87 @@
+package fastpath
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+)
+
+// maxShared bounds the search for an equal rejection.
+const maxShared = 32
+
+// reasons are the rejections of a shape that fits nowhere, from the whole chain of filters.
+type reasons struct {
+	asOf   position
+	bySlot []*fwk.Status
+	// shared are rejections that many nodes point to, where each would hold a copy.
+	shared []*fwk.Status
+}
+
+// explain returns the error that upstream gives for a pod that fits nowhere.
+func (c *cycle) explain(ctx context.Context, byShape *verdicts) (*framework.FitError, fallback) {
+	if byShape.reasons == nil {
+		byShape.reasons = &reasons{bySlot: make([]*fwk.Status, len(c.nodes.list))}
+	}
+	r := byShape.reasons
+	outdated := c.nodes.changes(&r.asOf)
+	if !c.judgeAll(ctx, outdated, c.skips(), func(slot int, _ verdict, status *fwk.Status) { r.bySlot[slot] = status }) {
+		byShape.reasons = nil
+		return nil, byError
+	}
+	for _, slot := range outdated {
+		r.bySlot[slot] = r.share(r.bySlot[slot])
+	}
+
+	statuses := make(map[string]*fwk.Status, len(r.bySlot))
+	diagnosis := framework.Diagnosis{NodeToStatus: framework.NewNodeToStatus(statuses, fwk.NewStatus(fwk.UnschedulableAndUnresolvable))}
+	heard := sets.New[string]()
+	for slot, status := range r.bySlot {
+		statuses[c.nodes.names[slot]] = status
+		if slot > 0 && status == r.bySlot[slot-1] {
+			continue
+		}
+		if status == nil || !heard.Has(status.Plugin()) && !c.rejectsLive(ctx, slot, status) {
+			c.nodes.outdateSlot(slot)
+			return nil, byChange
+		}
+		heard.Insert(status.Plugin())
+		diagnosis.AddPluginStatus(status)
+	}
+	// The plugins asked to hear of changes only in this cycle. One that came just before would be lost.
+	if c.plugins.readReports && c.follower.Behind() {
+		return nil, byChange
+	}
+	return &framework.FitError{Pod: c.pod, NumAllNodes: len(statuses), Diagnosis: diagnosis}, ""
+}
+
+func (c *cycle) rejectsLive(ctx context.Context, slot int, status *fwk.Status) bool {
+	live := c.filter(ctx, slot)
+	return live != nil && sameRejection(live, status)
+}
+
+func (r *reasons) share(status *fwk.Status) *fwk.Status {
+	if status == nil {
+		return nil
+	}
+	for _, shared := range r.shared {
+		if sameRejection(shared, status) {
+			return shared
+		}
+	}
+	if len(r.shared) < maxShared {
+		r.shared = append(r.shared, status)
+	}
+	return status
+}
+
+// sameRejection ignores the order of reasons, which NodeResourcesFit takes from a map.
+func sameRejection(a, b *fwk.Status) bool {
+	if a.Code() != b.Code() || a.Plugin() != b.Plugin() {
+		return false
+	}
+	ours, theirs := a.Reasons(), b.Reasons()
+	return len(ours) == len(theirs) && !slices.ContainsFunc(ours, func(reason string) bool { return !slices.Contains(theirs, reason) })
+}

@@ -1,0 +1,66 @@
+package fastpath
+
+import (
+	"hash/maphash"
+
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// sieveBits lets about one node in fifteen through wrongly, if its pods have 150 distinct labels.
+const sieveBits = 1024
+
+// A sieve is a Bloom filter of the labels of a node's pods. It spares a new
+// workload's first pod a look at every pod of the cluster.
+type sieve [sieveBits / 64]uint64
+
+type sieves struct {
+	asOf   position
+	bySlot []sieve
+}
+
+var sieveSeed = maphash.MakeSeed()
+
+func bitsOf(namespace, key, value string) [2]uint {
+	hash := maphash.Comparable(sieveSeed, [...]string{namespace, key, value})
+	return [...]uint{uint(hash) % sieveBits, uint(hash>>32) % sieveBits}
+}
+
+// bitsNeededBy returns those that every node with a matching pod has.
+func bitsNeededBy(namespace string, selector labels.Selector) (needed []uint) {
+	requirements, _ := selector.Requirements() // With none, no node is spared.
+	for _, requirement := range requirements {
+		if value, exact := selector.RequiresExactMatch(requirement.Key()); exact {
+			bits := bitsOf(namespace, requirement.Key(), value)
+			needed = append(needed, bits[:]...)
+		}
+	}
+	return needed
+}
+
+func (s *sieve) has(bits []uint) bool {
+	for _, bit := range bits {
+		if s[bit/64]&(1<<(bit%64)) == 0 {
+			return false
+		}
+	}
+	return true
+}
+
+func (t *nodeTable) currentSieves() []sieve {
+	if t.sieves.asOf == 0 {
+		t.sieves.bySlot = make([]sieve, len(t.list))
+	}
+	for _, slot := range t.changes(&t.sieves.asOf) {
+		var s sieve
+		for _, info := range t.list[slot].GetPods() {
+			pod := info.GetPod()
+			for key, value := range pod.Labels {
+				for _, bit := range bitsOf(pod.Namespace, key, value) {
+					s[bit/64] |= 1 << (bit % 64)
+				}
+			}
+		}
+		t.sieves.bySlot[slot] = s
+	}
+	return t.sieves.bySlot
+}
