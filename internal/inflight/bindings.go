@@ -14,8 +14,8 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 )
 
-// DefaultBindings allows 1,280 a second from an API server that takes 100 ms for each.
-const DefaultBindings = 128
+// DefaultBindings allows 640 a second, more than the default rate limit, from an API server that takes 100 ms for each.
+const DefaultBindings = 64
 
 // LimitBindings has the scheduling loop pause while limit bindings are unanswered.
 // Pods stay in the queue meanwhile, where one of higher priority can still pass them.
@@ -49,13 +49,11 @@ func (g *gate) wait(stop <-chan struct{}) {
 	}
 }
 
-// leave wakes the loop only at half the limit: pods cost less in runs than one by one.
 func (g *gate) leave() {
-	if g.unanswered.Add(-1) <= g.limit/2 {
-		select {
-		case g.eased <- struct{}{}:
-		default:
-		}
+	g.unanswered.Add(-1)
+	select {
+	case g.eased <- struct{}{}:
+	default:
 	}
 }
 

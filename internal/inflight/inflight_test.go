@@ -36,7 +36,7 @@ func (b slowBinder) RunBindPlugins(context.Context, fwk.CycleState, *v1.Pod, str
 	return nil
 }
 
-func TestTheLoopPausesAtTheLimitUntilHalfAreAnswered(t *testing.T) {
+func TestTheLoopPausesAtTheLimitUntilABindingIsAnswered(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		binder, stop := slowBinder{answers: make(chan struct{})}, make(chan struct{})
 		sched := &scheduler.Scheduler{Profiles: profile.Map{"p": binder}, StopEverything: stop}
@@ -65,10 +65,8 @@ func TestTheLoopPausesAtTheLimitUntilHalfAreAnswered(t *testing.T) {
 		pop()
 		want("at the limit", 1)
 		binder.answers <- struct{}{}
-		want("with three left", 1)
-		binder.answers <- struct{}{}
-		want("with two left", 2)
-		bind(2)
+		want("after an answer", 2)
+		bind(1)
 		pop()
 		close(stop)
 		want("on stopping", 3)
