@@ -64,9 +64,11 @@ func (a *Agent) Sample(ctx context.Context) {
 	next := *a.progress.Load()
 	if next.err = err; err == nil {
 		next.sample, next.terms = s, a.estimator.Observe(s)
+		a.metrics.ObserveSample(s)
 	}
 	if node != nil {
 		next.terms.Withheld = a.gate.Withheld(node, limitsErr == nil, a.clock.Now())
+		a.metrics.SetWithheld(next.terms.Withheld)
 	}
 	a.progress.Store(&next)
 }

@@ -95,6 +95,7 @@ func (m *Manager) Round(ctx context.Context, node *v1.Node, pods []*sample.Pod) 
 			continue
 		}
 		real = append(real, answer)
+		m.Metrics.ExpectEvictions(answer.Source.Name)
 		m.conditions.Report(answer.Taints, now)
 		m.reportStall(ctx, node, answer, round.Stalled(answer), now)
 	}

@@ -11,6 +11,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/ebb-scheduler/ebb/internal/agent/sample"
+	"github.com/ebb-scheduler/ebb/internal/offer"
+	"github.com/ebb-scheduler/ebb/internal/qos"
 )
 
 // Result is how an eviction ended.
@@ -37,41 +39,93 @@ type Metrics struct {
 	PluginErrors         *prometheus.CounterVec
 	PluginRegistrations  *prometheus.CounterVec
 
+	reclaimedRequested, reclaimedUsed, offerWithheld *prometheus.GaugeVec
+
 	evictions *prometheus.CounterVec
 	podLabels []string
 }
 
 // New returns metrics that count evictions by these pod labels too. sampleAge returns seconds.
 func New(podLabels []string, sampleAge func() float64) (*Metrics, error) {
-	evictionLabels := []string{"plugin", "qos", "result"}
+	var byPod []string
 	for _, key := range podLabels {
 		label := "pod_" + notAlphanumeric.ReplaceAllString(key, "_")
-		if slices.Contains(evictionLabels, label) {
+		if slices.Contains(byPod, label) {
 			return nil, fmt.Errorf("two keys would both be the metric label %s", label)
 		}
-		evictionLabels = append(evictionLabels, label)
+		byPod = append(byPod, label)
 	}
 
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	factory := promauto.With(prometheus.WrapRegistererWithPrefix("ebb_agent_", registry))
-	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
-		return factory.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
-	}
-	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
-		return factory.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
-	}
-	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "sample_age_seconds", Help: "Time since the last complete sample, or since the start if there is none."}, sampleAge)
+	factory := promauto.With(registry)
+	factory.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "ebb_agent_sample_age_seconds", Help: "Time since the last complete sample, or since the start if there is none.",
+	}, sampleAge)
 	return &Metrics{
-		Registry:             registry,
-		ReclaimedAllocatable: gauge("reclaimed_allocatable", "The published offer, in millicores or bytes.", "resource"),
-		ThresholdMet:         gauge("threshold_met", "A plugin's threshold: 0 not met, 1 soft, 2 hard.", "plugin"),
-		EvictionStalled:      gauge("eviction_stalled", "1 while a plugin needs a victim and no pod may go.", "plugin"),
-		PluginErrors:         counter("plugin_errors_total", "Rounds in which a plugin failed, timed out or gave an invalid answer.", "plugin"),
-		PluginRegistrations:  counter("plugin_registrations_total", "Attempts to register an out-of-tree plugin: registered, refused or failed.", "plugin", "result"),
-		evictions:            counter("evictions_total", "Attempts to evict a pod: evicted, blocked, failed or dry_run.", evictionLabels...),
-		podLabels:            podLabels,
+		Registry:  registry,
+		podLabels: podLabels,
+		ReclaimedAllocatable: factory.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "ebb_agent_reclaimed_allocatable", Help: "The published offer, in millicores or bytes.",
+		}, []string{"resource"}),
+		reclaimedRequested: factory.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "ebb_agent_reclaimed_requested", Help: "What pods that are not terminating request of lent capacity, in millicores or bytes.",
+		}, []string{"resource"}),
+		reclaimedUsed: factory.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "ebb_agent_reclaimed_used", Help: "What reclaimed pods used in the last complete sample, in millicores or bytes.",
+		}, []string{"resource"}),
+		offerWithheld: factory.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "ebb_agent_offer_withheld", Help: "1 while the node lends nothing for this reason: DryRun, LendingDisabled, WarmUp or CgroupsNotWritable.",
+		}, []string{"reason"}),
+		ThresholdMet: factory.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "ebb_agent_threshold_met", Help: "A plugin's threshold: 0 not met, 1 soft, 2 hard.",
+		}, []string{"plugin"}),
+		EvictionStalled: factory.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "ebb_agent_eviction_stalled", Help: "1 while a plugin needs a victim and no pod may go.",
+		}, []string{"plugin"}),
+		PluginErrors: factory.NewCounterVec(prometheus.CounterOpts{
+			Name: "ebb_agent_plugin_errors_total", Help: "Rounds in which a plugin failed, timed out or gave an invalid answer.",
+		}, []string{"plugin"}),
+		PluginRegistrations: factory.NewCounterVec(prometheus.CounterOpts{
+			Name: "ebb_agent_plugin_registrations_total", Help: "Attempts to register an out-of-tree plugin: registered, refused or failed.",
+		}, []string{"plugin", "result"}),
+		evictions: factory.NewCounterVec(prometheus.CounterOpts{
+			Name: "ebb_agent_evictions_total",
+			Help: "Attempts to evict a pod: evicted, blocked by a PodDisruptionBudget, failed or dry_run. --eviction-pod-metric-labels adds labels.",
+		}, append([]string{"plugin", "qos", "result"}, byPod...)),
 	}, nil
+}
+
+// ObserveSample records what reclaimed pods request and use.
+func (m *Metrics) ObserveSample(s *sample.Sample) {
+	var used sample.Amount
+	for _, pod := range s.Pods {
+		if pod.Reclaimed && pod.Usage != nil {
+			used = used.Plus(pod.Usage.Amount)
+		}
+	}
+	requested := sample.Borrowed(s.Pods)
+	for _, r := range sample.Resources() {
+		m.reclaimedRequested.WithLabelValues(string(r.Reclaimed())).Set(float64(requested[r]))
+		m.reclaimedUsed.WithLabelValues(string(r.Reclaimed())).Set(float64(used[r]))
+	}
+}
+
+// SetWithheld records why the node lends nothing.
+func (m *Metrics) SetWithheld(reasons []offer.Reason) {
+	for _, reason := range []offer.Reason{offer.DryRun, offer.LendingDisabled, offer.WarmUp, offer.CgroupsNotWritable} {
+		var value float64
+		if slices.Contains(reasons, reason) {
+			value = 1
+		}
+		m.offerWithheld.WithLabelValues(string(reason)).Set(value)
+	}
+}
+
+// ExpectEvictions starts a plugin's usual series at 0. Evictions are rare on any
+// one node, and Prometheus sees no increase in a series that begins at 1.
+func (m *Metrics) ExpectEvictions(plugin string) {
+	m.evictions.WithLabelValues(append([]string{plugin, string(qos.Reclaimed), string(Evicted)}, make([]string, len(m.podLabels))...)...)
 }
 
 // CountEviction counts one attempt.

@@ -10,24 +10,31 @@ import (
 	"k8s.io/component-base/metrics/legacyregistry"
 
 	"github.com/ebb-scheduler/ebb/internal/preempt/planner"
+	"github.com/ebb-scheduler/ebb/internal/qos"
 )
 
 var (
-	victimsTotal = counter("preemption_victims_total",
-		"Pods preempted, by their QoS level.", "qos_level")
-	refusalsTotal = counter("preemption_refusals_total",
-		"Times that a search for victims spared a pod, by the checker or rule that refused it.", "checker")
-	evictionsRefusedTotal = counter("preemption_evictions_refused_total",
-		"Evictions and deletes of victims that the API server refused, by HTTP status. A full PodDisruptionBudget gives 429.", "code")
+	victimsTotal = metrics.NewCounterVec(&metrics.CounterOpts{
+		Name: "ebb_scheduler_preemption_victims_total", StabilityLevel: metrics.ALPHA,
+		Help: "Pods preempted, by their QoS level.",
+	}, []string{"qos_level"})
+	refusalsTotal = metrics.NewCounterVec(&metrics.CounterOpts{
+		Name: "ebb_scheduler_preemption_refusals_total", StabilityLevel: metrics.ALPHA,
+		Help: "Times that a search for victims spared a pod, by the checker or rule that refused it.",
+	}, []string{"checker"})
+	evictionsRefusedTotal = metrics.NewCounterVec(&metrics.CounterOpts{
+		Name: "ebb_scheduler_preemption_evictions_refused_total", StabilityLevel: metrics.ALPHA,
+		Help: "Evictions and deletes of victims that the API server refused, by HTTP status. A full PodDisruptionBudget gives 429.",
+	}, []string{"code"})
 
-	registerMetrics = sync.OnceFunc(func() { legacyregistry.MustRegister(victimsTotal, refusalsTotal, evictionsRefusedTotal) })
+	registerMetrics = sync.OnceFunc(func() {
+		legacyregistry.MustRegister(victimsTotal, refusalsTotal, evictionsRefusedTotal)
+		// Prometheus sees no increase in a series that begins at 1.
+		for _, level := range []qos.Level{qos.Reclaimed, qos.Shared, qos.Dedicated, qos.System} {
+			victimsTotal.WithLabelValues(string(level))
+		}
+	})
 )
-
-func counter(name, help, label string) *metrics.CounterVec {
-	return metrics.NewCounterVec(&metrics.CounterOpts{
-		Namespace: "ebb", Subsystem: "scheduler", Name: name, Help: help, StabilityLevel: metrics.ALPHA,
-	}, []string{label})
-}
 
 func countRefusals(plan *planner.Plan) {
 	counts := map[string]float64{}

@@ -267,8 +267,8 @@ func wantMetrics(e *testenv.Env, scheduler *cluster.Scheduler, parts ...string) 
 	metrics, err := scheduler.Get(e.Ctx, "/metrics")
 	e.Must(err)
 	for _, part := range parts {
-		if !strings.Contains(metrics, "\n"+part) {
-			e.T.Errorf("the metrics lack %q", part)
+		if e.SumCounters(metrics, part) == 0 {
+			e.T.Errorf("the metrics count no %q", part)
 		}
 	}
 }
