@@ -787,7 +787,8 @@ spec:
   failurePolicy: Ignore
   matchConstraints:
     resourceRules:
-    - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE]}
+    # A write of the status can change annotations too.
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods, pods/status], operations: [UPDATE]}
   matchConditions:
   - name: level-annotation-changes
     expression: |-

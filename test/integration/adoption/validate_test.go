@@ -1,6 +1,7 @@
 package adoption
 
 import (
+	"context"
 	"fmt"
 	"testing"
 
@@ -120,19 +121,24 @@ func checkUpdates(t *testing.T, r *rig) {
 		t.Run(tc.name, func(t *testing.T) {
 			r := r.in(t)
 			pod := r.create(objects.Pod(fmt.Sprint("p", i)).On(tc.node).With(func(pod *v1.Pod) { pod.Annotations = tc.before }).Obj())
-			pod.Annotations = tc.after
-			update := func() error {
-				_, err := r.Client.CoreV1().Pods(pod.Namespace).Update(r.Ctx, pod, metav1.UpdateOptions{DryRun: dryRun.DryRun})
-				return err
-			}
-			if tc.denial == "" {
-				r.Must(update())
-			} else {
-				r.Eventually(func() error { return wantRefusal(update(), tc.denial) })
-			}
-			// Whatever it holds, a kubelet's report must go through.
-			_, err := r.Client.CoreV1().Pods(pod.Namespace).UpdateStatus(r.Ctx, pod, metav1.UpdateOptions{DryRun: dryRun.DryRun})
+			pods, options := r.Client.CoreV1().Pods(pod.Namespace), metav1.UpdateOptions{DryRun: dryRun.DryRun}
+			// Whatever the pod holds, a kubelet's report must go through.
+			pod.Status.Phase = v1.PodRunning
+			_, err := pods.UpdateStatus(r.Ctx, pod, options)
 			r.Must(err)
+
+			pod.Annotations = tc.after
+			for _, write := range []func(context.Context, *v1.Pod, metav1.UpdateOptions) (*v1.Pod, error){pods.Update, pods.UpdateStatus} {
+				update := func() error {
+					_, err := write(r.Ctx, pod, options)
+					return err
+				}
+				if tc.denial == "" {
+					r.Must(update())
+				} else {
+					r.Eventually(func() error { return wantRefusal(update(), tc.denial) })
+				}
+			}
 		})
 	}
 }

@@ -3,7 +3,7 @@
 {{- $names := include "ebb.adoption.schedulerNames" . | fromJsonArray }}
 {{- $resources := include "ebb.adoption.resources" . | fromYaml }}
 {{- $pod := "dyn(object).spec.?jobTemplate.orValue(dyn(object)).spec.?template.orValue(dyn(object))" }}
-{{- if and .Values.adoption.validatingPolicy.enabled (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) }}
+{{- if and .Values.adoption.validatingPolicy.enabled (include "ebb.hasValidatingPolicies" .) }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:

@@ -1,5 +1,5 @@
 {{- $component := dict "root" $ "name" "level" }}
-{{- if and .Values.adoption.validatingPolicy.enabled (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) }}
+{{- if and .Values.adoption.validatingPolicy.enabled (include "ebb.hasValidatingPolicies" .) }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -8,7 +8,8 @@ spec:
   failurePolicy: Ignore
   matchConstraints:
     resourceRules:
-    - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE]}
+    # A write of the status can change annotations too.
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods, pods/status], operations: [UPDATE]}
   matchConditions:
   - name: level-annotation-changes
     expression: |-
