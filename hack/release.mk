@@ -36,7 +36,7 @@ $(addprefix archive-,$(platforms)): archive-%: bin/tools/release chart
 		$(foreach program,$(call programs_for,$*),bin/$(notdir $(program))=$(program)) \
 		$(if $(filter linux_%,$*),'image.tar=$(DIST)/ebb_$(VERSION)_$*_image.tar') \
 		'$(notdir $(packaged_chart))=$(packaged_chart)' \
-		$(foreach path,LICENSE README.md docs $(addprefix manifests/,crds examples kubeadm plain),$(path)=$(path))
+		$(foreach path,LICENSE README.md SECURITY.md docs $(addprefix manifests/,crds examples kubeadm plain),$(path)=$(path))
 
 bin/platforms/$(host)/%: bin/%
 	@mkdir -p $(@D) && ln -f $< $@

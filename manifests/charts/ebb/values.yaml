@@ -1,9 +1,11 @@
+# `make generate` makes docs/reference/chart-values.md of this file and its comments.
+
 # One image holds every program. None is published: build it with `make image`.
 image:
-  repository: localhost/ebb
-  tag: ""    # Defaults to the chart's appVersion.
+  repository: localhost/ebb # Without a tag.
+  tag: "" # Defaults to the chart's appVersion.
   digest: "" # sha256:..., used in place of the tag.
-  pullPolicy: IfNotPresent
+  pullPolicy: IfNotPresent # When the kubelet pulls the image.
   pullSecrets: [] # Names of Secrets in the release's namespace.
 
 # How every program reads a pod's QoS level.
@@ -26,27 +28,55 @@ crds:
 
 # Moving workloads onto lent capacity. See docs/adoption.md.
 adoption:
-  # Converts new pods that have the label ebb.sh/reclaimed: "true". It is left out where the API
-  # is not served. `helm template` needs --api-versions admissionregistration.k8s.io/v1/MutatingAdmissionPolicy.
   mutatingPolicy:
+    # Convert new pods that have the label ebb.sh/reclaimed: "true". It is left out where the API is not
+    # served. `helm template` needs --api-versions admissionregistration.k8s.io/v1/MutatingAdmissionPolicy.
     enabled: true
-  # Warns of the usual slips, and denies a change of a pod's level.
   validatingPolicy:
+    # Warn of the usual slips, and deny a change of a pod's level. It is left out before Kubernetes 1.30.
     enabled: true
-  # The class for converted pods that name none. An empty name sets no class.
   priorityClass:
+    # The class for converted pods that name none. An empty name sets no class.
     name: ebb-reclaimed
-    create: true # With the value -100. One that exists is left alone, and none is ever deleted.
+    # Create it, with the value -100. One that exists is left alone, and none is ever deleted.
+    create: true
 
-# Outside kube-system, GKE admits the system-* priority classes only with this quota.
+# Reserves the annotations that protect a pod for those whom RBAC allows them. See SECURITY.md.
+protectionPolicy:
+  # It needs Kubernetes 1.30.
+  enabled: false
+  # More annotations that protect from preemption, such as those of your own checkers.
+  extraAnnotations: []
+
 criticalPodsQuota:
+  # Outside kube-system, GKE admits the system-* priority classes only with this quota.
   enabled: true
 
-# Needs the Prometheus Operator's CRDs.
+# Scraping. See docs/monitoring.md.
 serviceMonitor:
-  enabled: false
-  labels: {}
-  interval: 30s
+  enabled: false # It needs the Prometheus Operator's CRDs.
+  labels: {} # Those by which your Prometheus selects ServiceMonitors.
+  interval: 30s # Time between two scrapes.
+
+# Alerts.
+prometheusRule:
+  enabled: false # It needs the Prometheus Operator's CRDs.
+  labels: {} # Those by which your Prometheus selects PrometheusRules.
+  alertLabels: {} # Added to every alert, for routing.
+  disabledAlerts: [] # Names of alerts to leave out.
+
+# A dashboard, in a ConfigMap.
+grafanaDashboard:
+  enabled: false # Grafana's sidecar loads it.
+  namespace: "" # Where the sidecar looks. Defaults to the release's.
+  labels: {} # Those that the sidecar looks for. With none, grafana_dashboard: "1".
+  annotations: {} # Such as the one that names a folder.
+
+# How the alerts and the dashboard find a program that the chart's ServiceMonitors do not scrape.
+metricSelectors:
+  scheduler: "" # PromQL label matchers for its targets, such as job="kube-scheduler".
+  agent: "" # The same. Its targets need a label node.
+  controller: "" # The same.
 
 scheduler:
   # Turn it off where ebb is already the cluster's own scheduler, and set name to default-scheduler.
@@ -67,8 +97,7 @@ scheduler:
   # Arguments of QoSAwarePreemption, such as preemptMinIntervalSeconds: 60.
   preemption: {}
 
-  # More profiles. Each has a name, and takes from above whatever it omits:
-  # - {name: ebb-binpack, strategy: binpack}
+  # More profiles, such as {name: ebb-binpack, strategy: binpack}. Each takes from above whatever it omits.
   extraProfiles: []
   # Evict what is bound of a gang whose other members have found no node for this long. 0 never does.
   partialGangTimeoutSeconds: 600
@@ -77,23 +106,24 @@ scheduler:
   # map, or text: --set-file scheduler.config=FILE.
   config: null
 
-  replicas: 2
+  replicas: 2 # One leads, and the others stand by.
 
-  # Every component has enabled, and the keys from here on.
+  # Every component has the keys from here on.
+
   image: {} # Overrides keys of the image at the top.
-  logLevel: 0
-  extraArgs: []
-  env: []
-  resources:
+  logLevel: 0 # The flag --v.
+  extraArgs: [] # More flags, each as --name=value. They come last.
+  env: [] # More environment variables.
+  resources: # Those of the container.
     requests: {cpu: 100m, memory: 256Mi}
-  priorityClassName: system-cluster-critical
-  nodeSelector:
+  priorityClassName: system-cluster-critical # As in a pod's spec.
+  nodeSelector: # As in a pod's spec.
     kubernetes.io/os: linux
-  tolerations: []
-  affinity: {}
-  topologySpreadConstraints: [] # A Deployment with none spreads over nodes.
-  podAnnotations: {}
-  podLabels: {}
+  tolerations: [] # As in a pod's spec.
+  affinity: {} # As in a pod's spec.
+  topologySpreadConstraints: [] # As in a pod's spec. A Deployment with none spreads over nodes.
+  podAnnotations: {} # Added to the pods.
+  podLabels: {} # Added to the pods.
 
 # Lends each node's idle capacity, and takes it back. Its namespace must allow hostPath volumes.
 agent:
@@ -103,8 +133,9 @@ agent:
   dryRun: false
 
   lending:
-    # A node lends until this share of its allocatable is in use.
+    # A node lends CPU until this share of its allocatable is in use.
     cpuPercent: 60
+    # The same for memory.
     memoryPercent: 65
     # A new or uncordoned node lends nothing for this long.
     warmUp: 10m
@@ -120,16 +151,19 @@ agent:
     reclaimedMemoryThreshold: 1.5
     # The longest grace period of a reclaimed pod, by cause. 0 leaves it its own.
     graceSeconds: {capacity: 60, memory: 1, cpu: 0}
-    # deletion-api-killer ignores PodDisruptionBudgets.
+    # How pods are removed. deletion-api-killer ignores PodDisruptionBudgets.
     podKiller: eviction-api-killer
     outOfTreePlugins:
       # Without them, the agent needs neither their folder nor the right to patch Nodes.
       enabled: true
+      # The folder of their sockets on the node.
       dir: /var/lib/katalyst/plugin-socks
+      # Admit only the plugins whose token may register them.
       strictAuthentication: false
 
-  # Paths on the node. The kubelet's are needed for NUMA zones, and may be "".
+  # Where the node mounts its cgroups.
   cgroupRoot: /sys/fs/cgroup
+  # The kubelet's paths on the node. NUMA zones need them; each may be "".
   kubelet:
     podResourcesDir: /var/lib/kubelet/pod-resources
     configFile: /var/lib/kubelet/config.yaml
@@ -155,15 +189,16 @@ agent:
 
 # Writes the status of PodGroups, and publishes the baselines of ServiceProfileDescriptors.
 controller:
+  # Without it, PodGroups have no status and no baseline is published.
   enabled: true
-  # Turn it off where scheduler-plugins' controller runs.
+  # Write the status of PodGroups. Turn it off where scheduler-plugins' controller runs.
   podGroups: true
-  # Turn it off where Katalyst's SPD controller runs.
+  # Publish baselines. Turn it off where Katalyst's SPD controller runs.
   baselines: true
   # What a ServiceProfileDescriptor may target, as resource.version.group. The controller may read these.
   workloadResources: [deployments.v1.apps, statefulsets.v1.apps, replicasets.v1.apps, daemonsets.v1.apps, jobs.v1.batch]
 
-  replicas: 2
+  replicas: 2 # One leads, and the others stand by.
 
   image: {}
   logLevel: 0

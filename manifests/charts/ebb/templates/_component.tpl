@@ -4,7 +4,7 @@ where name is also its key in the values.
 */}}
 
 {{- define "ebb.fullname" -}}
-{{ ternary .Release.Name (printf "%s-ebb" .Release.Name) (contains "ebb" .Release.Name) | trunc 44 | trimSuffix "-" }}
+{{ ternary .Release.Name (printf "%s-ebb" .Release.Name) (contains "ebb" .Release.Name) | trunc 44 | trimSuffix "-" | trimSuffix "." }}
 {{- end }}
 
 {{- define "ebb.releaseLabels" -}}
@@ -29,12 +29,17 @@ app.kubernetes.io/component: {{ .name }}
 app.kubernetes.io/component: {{ .name }}
 {{- end }}
 
-{{/* The metadata of a component's object in the release's namespace. */}}
+{{/* The metadata of a component's object. It may have more "labels", and an "ownNamespace" in place of the release's. */}}
 {{- define "ebb.metadata" -}}
 name: {{ include "ebb.name" . }}
-namespace: {{ quote .root.Release.Namespace }}
+namespace: {{ .ownNamespace | default .root.Release.Namespace | quote }}
 labels:
   {{- include "ebb.labels" . | nindent 2 }}
+  {{- range $key, $value := .labels }}
+  {{- if not (hasKey (include "ebb.labels" $ | fromYaml) $key) }}
+  {{ quote $key }}: {{ quote $value }}
+  {{- end }}
+  {{- end }}
 {{- end }}
 
 {{/* A component's image values. One that names its own image does not inherit a digest. */}}
@@ -137,44 +142,4 @@ spec:
   selector:
     matchLabels:
       {{- include "ebb.selector" . | nindent 6 }}
-{{- end }}
-
-{{/* A Service and a ServiceMonitor for the container port that is named after the component's "scheme". */}}
-{{- define "ebb.serviceMonitor" -}}
-{{- if .root.Values.serviceMonitor.enabled }}
----
-apiVersion: v1
-kind: Service
-metadata:
-  {{- include "ebb.metadata" . | nindent 2 }}
-spec:
-  clusterIP: None
-  selector:
-    {{- include "ebb.selector" . | nindent 4 }}
-  ports:
-  - {name: metrics, port: {{ .port }}, targetPort: {{ .scheme }}}
----
-apiVersion: monitoring.coreos.com/v1
-kind: ServiceMonitor
-metadata:
-  {{- include "ebb.metadata" . | nindent 2 }}
-    {{- with .root.Values.serviceMonitor.labels }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
-spec:
-  selector:
-    matchLabels:
-      {{- include "ebb.selector" . | nindent 6 }}
-  endpoints:
-  - port: metrics
-    scheme: {{ .scheme }}
-    {{- with .root.Values.serviceMonitor.interval }}
-    interval: {{ . }}
-    {{- end }}
-    {{- if eq .scheme "https" }}
-    bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
-    # The program signs its own certificate at each start.
-    tlsConfig: {insecureSkipVerify: true}
-    {{- end }}
-{{- end }}
 {{- end }}

@@ -10,7 +10,10 @@
   {{- $flags = append $flags (printf "--pod-annotation-qos-enhancements=%s" (include "ebb.flagItem" .)) }}
 {{- end }}
 {{- range $name, $value := .Values.qos.enhancementDefaults }}
-  {{- $flags = append $flags (printf "--qos-enhancement-default-values=%s=%v" $name $value) }}
+  {{- /* This flag is read as CSV only if it has several "=". */}}
+  {{- $item := printf "%s=%v" $name $value }}
+  {{- $item = ternary (include "ebb.flagItem" $item) (replace "$" "$$" $item) (regexMatch "(?s)=.*=" $item) }}
+  {{- $flags = append $flags (print "--qos-enhancement-default-values=" $item) }}
 {{- end }}
 {{- toYaml $flags }}
 {{- end }}

@@ -1,4 +1,5 @@
 {{- define "ebb.controller.rules" -}}
+{{- with .Values.controller -}}
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, watch{{ if .baselines }}, patch{{ end }}]
@@ -23,6 +24,13 @@
   resources: [{{ quote $parts._0 }}]
   verbs: [list, watch]
 {{- end }}
+{{- if ($.Values.protectionPolicy | default dict).enabled }}
+- apiGroups: [ebb.sh]
+  resources: [protections]
+  resourceNames: [lending]
+  verbs: [use]
+{{- end }}
+{{- end }}
 {{- end }}
 {{- end }}
 
@@ -38,7 +46,7 @@
 {{- $c := dict "root" $ "name" "controller" }}
 {{ include "ebb.serviceAccount" $c }}
 ---
-{{ include "ebb.role" (merge (dict "rules" (include "ebb.controller.rules" .Values.controller)) $c) }}
+{{ include "ebb.role" (merge (dict "rules" (include "ebb.controller.rules" .)) $c) }}
 ---
 {{ include "ebb.role" (merge (dict "suffix" "lease" "namespace" .Release.Namespace "rules" (include "ebb.controller.leaseRules" $c)) $c) }}
 {{- end }}
