@@ -18,7 +18,7 @@ PROGRAMS := $(patsubst cmd/%,bin/%,$(wildcard cmd/*))
 GENERATORS := $(addprefix bin/tools/,deepcopy-gen defaulter-gen conversion-gen)
 
 .DEFAULT_GOAL := build
-.PHONY: help build typecheck test test-unit test-integration test-skew test-module lint-workflows demo cluster soak bench scale lint generate verify clean FORCE
+.PHONY: help build typecheck test test-unit test-integration test-skew test-alerts test-module lint-workflows demo cluster soak bench scale lint generate verify clean FORCE
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -41,6 +41,10 @@ test-integration: build bin/test/control-plane bin/tools/helm ## Run the tests a
 test-skew: build bin/test/control-plane bin/tools/helm ## Run the chart's scheduler against API_SERVERS, paths of kube-apiserver programs.
 	$(if $(API_SERVERS),,$(error name the programs, as in API_SERVERS="$$(hack/fetch-api-servers.sh 1.33.4 1.34.3)"))
 	$(GO_TEST) -count=1 -timeout=30m ./test/integration/skew -v -run GivenAPIServers -api-servers='$(abspath $(API_SERVERS))'
+
+test-alerts: bin/test/control-plane bin/tools/helm ## Evaluate the chart's alerts and dashboard queries with PROMTOOL, the path of promtool.
+	$(if $(PROMTOOL),,$(error name the program, as in PROMTOOL="$$(hack/fetch-promtool.sh)"))
+	$(GO_TEST) -count=1 ./test/integration/chart -run Promtool -promtool='$(abspath $(PROMTOOL))'
 
 test-module: bin/test/control-plane ## Check `go install`, and importing a plugin, from a git URL. It needs the network.
 	$(GO_TEST) -count=1 -timeout=30m ./test/integration/release -run 'GoInstall|AnotherModule' -module
@@ -66,7 +70,7 @@ lint: bin/tools/golangci-lint ## Run golangci-lint, with gofmt and go vet.
 lint-workflows: ## Check the GitHub workflows. It needs actionlint.
 	actionlint
 
-generate: $(GENERATORS) bin/tools/helm ## Regenerate code and manifests.
+generate: $(GENERATORS) bin/tools/helm ## Regenerate code, manifests and docs/reference.
 	hack/generate.sh
 
 verify: $(GENERATORS) bin/tools/helm ## Fail if generated files or go.mod are out of date.
@@ -93,6 +97,9 @@ $(GENERATORS): bin/tools/%: hack/tools/go.mod
 
 bin/tools/helm: hack/tools/go.mod
 	GOWORK=off go -C hack/tools build -ldflags=-w -o ../../$@ helm.sh/helm/v4/cmd/helm
+
+bin/tools/reference: FORCE
+	@GOWORK=off go -C hack/tools build -ldflags=-w -o ../../$@ ./reference
 
 bin/tools/golangci-lint: hack/lint/go.mod
 	GOWORK=off go -C hack/lint build -ldflags=-w -o ../../$@ tool

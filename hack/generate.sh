@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Regenerates the code for the plugins' arguments, and the manifests.
+# Regenerates the code for the plugins' arguments, the manifests and the reference.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -11,3 +11,7 @@ common=(--go-header-file /dev/null)
 "$tools/conversion-gen" "${common[@]}" --output-file zz_generated.conversion.go ./apis/config/v1
 
 hack/generate-manifests.sh
+
+# The reference asks the programs for their flags, and they need the code from above.
+make --no-print-directory build bin/tools/reference
+"$tools/reference"

@@ -1,0 +1,146 @@
+# What docs/reference/annotations.md says of each key. Generating fails if the code or the
+# chart names a key that is not here, or if one here is no longer named.
+sections:
+- title: Pods
+  tenants: true
+  keys:
+  - key: ebb.sh/reclaimed
+    kind: label
+    meaning: '`"true"` has the pod [converted](../adoption.md) to run on lent capacity.'
+  - key: spark-role
+    kind: label
+    meaning: '`driver` keeps a pod from being converted.'
+  - key: kubernetes.io/limit-ranger
+    kind: annotation
+    meaning: Written by the API server. A memory limit that it names as a default is not converted.
+  - key: katalyst.kubewharf.io/qos_level
+    kind: annotation
+    meaning: 'The [QoS level](../placement.md): `reclaimed_cores`, `shared_cores` (default), `dedicated_cores` or `system_cores`. A pod with another value is not scheduled.'
+  - key: katalyst.kubewharf.io/memory_enhancement
+    kind: annotation
+    meaning: A JSON object of strings. `numa_binding` and `numa_exclusive` ask for [NUMA alignment](../numa.md), and `rss_overuse_threshold` sets the multiple of its request at which the pod is [evicted](../eviction.md).
+  - key: katalyst.kubewharf.io/cpu_enhancement
+    kind: annotation
+    meaning: A JSON object of strings. `suppression_tolerance_rate` lowers the starvation at which a reclaimed pod is [evicted](../eviction.md).
+  - key: katalyst.kubewharf.io/network_enhancement
+    kind: annotation
+    meaning: It may be given an alias, as in Katalyst. ebb acts on none of its entries.
+  - key: kubernetes.io/main-container-name
+    kind: annotation
+    meaning: The container that the `dynamic` [NUMA policy](../numa.md) takes for the main one.
+  - key: scheduling.x-k8s.io/pod-group
+    kind: label
+    meaning: The pod's [gang](../gangs.md), a PodGroup in its namespace.
+  - key: godel.bytedance.com/pod-group-name
+    kind: annotation
+    meaning: The same, for a pod without that label.
+  - key: godel.bytedance.com/pod-launcher
+    kind: annotation
+    meaning: '`kubelet` (default) or `node-manager`. The pod needs a node that offers it, and only a `kubelet` pod is preempted. Another value fits no node.'
+  - key: godel.bytedance.com/can-be-preempted
+    kind: annotation
+    meaning: '`"true"` or `"false"`, which any other value is read as. Only a critical pod [preempts](../preemption.md) one that says `"false"`.'
+  - key: godel.bytedance.com/protection-duration-from-preemption
+    kind: annotation
+    meaning: Whole seconds after its start in which only a critical pod preempts it. Another value is ignored.
+  - key: godel.bytedance.com/potential-victims
+    kind: annotation
+    meaning: '`[{"application":"x"}]`: of the pods that an `Application` controls, this pod may preempt only these. A malformed value is read as `[]`.'
+  - key: godel.bytedance.com/nominated-node
+    kind: annotation
+    meaning: 'Written by the scheduler on a preemptor, and decides nothing: its node and victims, as JSON.'
+  - key: spd.katalyst.kubewharf.io/name
+    kind: annotation
+    meaning: 'Written by the controller: the ServiceProfileDescriptor that says whether the pod is [baseline](../baselines.md).'
+  - key: kubernetes.io/config.mirror
+    kind: annotation
+    meaning: Written by the kubelet on a static pod, which is neither converted nor evicted.
+
+- title: Workloads and ServiceProfileDescriptors
+  tenants: true
+  keys:
+  - key: vpa.katalyst.kubewharf.io/selector
+    kind: annotation
+    meaning: On a workload, the label selector for its [baseline](../baselines.md), in place of `spec.selector`.
+  - key: spd.katalyst.kubewharf.io/baselineSentinel
+    kind: annotation
+    meaning: 'Written by the controller on a ServiceProfileDescriptor: the youngest baseline pod, as `{"timeStamp":...,"podName":...}`.'
+  - key: spd.katalyst.kubewharf.io/extendedBaselineSentinel
+    kind: annotation
+    meaning: The same for each extended indicator, by name.
+
+- title: PriorityClasses
+  note: These cover the pods of the class that have none of their own.
+  keys:
+  - key: godel.bytedance.com/can-be-preempted
+    kind: annotation
+    meaning: As on a pod.
+  - key: godel.bytedance.com/protection-duration-from-preemption
+    kind: annotation
+    meaning: As on a pod, but `maxProtectionSeconds` does not cap it.
+
+- title: Nodes
+  keys:
+  - key: ebb.sh/lend
+    kind: label
+    meaning: '`"false"` has the node [lend](../lending.md) nothing. No pod is evicted for it.'
+  - key: ebb.sh/pod-launchers
+    kind: annotation
+    meaning: The launchers that the node offers, separated by commas. The default is `kubelet`.
+  - key: katalyst.kubewharf.io/cpu_overcommit_ratio
+    kind: annotation
+    meaning: How many times its CPUs the node's allocatable is, for [overcommitment](../overcommitment.md). Absent or below 1, it is 1.
+  - key: katalyst.kubewharf.io/memory_overcommit_ratio
+    kind: annotation
+    meaning: The same for memory.
+  - key: katalyst.kubewharf.io/realtime_cpu_overcommit_ratio
+    kind: annotation
+    meaning: An upper limit on the ratio for CPU. Unreadable, it is 1.
+  - key: katalyst.kubewharf.io/realtime_memory_overcommit_ratio
+    kind: annotation
+    meaning: The same for memory.
+  - key: katalyst.kubewharf.io/original_allocatable_cpu
+    kind: annotation
+    meaning: The allocatable CPU before overcommitment. The default is the Node's.
+
+- title: CustomNodeResources
+  keys:
+  - key: ebb.sh/heartbeat
+    kind: annotation
+    meaning: 'Written by the agent: when it last vouched for the offer, in RFC 3339. An offer whose heartbeat is over 5 minutes off counts as 0.'
+  - key: ebb.sh/terms
+    kind: annotation
+    meaning: 'Written by the agent: [how it came to the offer](../lending.md), as JSON.'
+  - key: katalyst.kubewharf.io/overcommit_cpu_manager
+    kind: annotation
+    meaning: '`static` if the kubelet pins CPUs.'
+  - key: katalyst.kubewharf.io/overcommit_memory_manager
+    kind: annotation
+    meaning: '`Static` if the kubelet pins memory.'
+
+- title: Resource names
+  keys:
+  - key: resource.katalyst.kubewharf.io/reclaimed_millicpu
+    kind: resource
+    meaning: Lent CPU, in millicores.
+  - key: resource.katalyst.kubewharf.io/reclaimed_memory
+    kind: resource
+    meaning: Lent memory, in bytes.
+  - key: katalyst.kubewharf.io/reclaimed_millicpu
+    kind: resource
+    meaning: The older name of lent CPU.
+  - key: katalyst.kubewharf.io/reclaimed_memory
+    kind: resource
+    meaning: The older name of lent memory.
+
+others:
+- '.*/v[0-9]+((alpha|beta)[0-9]+)?' # API versions
+- k8s\.io/kubernetes # a module
+- ebb\.sh/(numa|overcommit) # parts of a pod's signature
+- katalyst\.kubewharf\.io/reclaimed_ # how the resource names start
+- (app\.kubernetes\.io|(meta\.)?helm\.sh)/.* # on the chart's own objects
+- kubernetes\.io/hostname
+- kubectl\.kubernetes\.io/last-applied-configuration # only ever dropped
+- kubernetes\.io/serviceaccount # part of a path
+- batch\.kubernetes\.io/.* # on the pods that kubectl ebb simulate makes of a Job
+- node\.kubernetes\.io/unschedulable # a taint
