@@ -23,15 +23,19 @@ var keysFile []byte
 
 // A catalogue describes the keys that the code and the chart name.
 type catalogue struct {
-	Sections []struct {
-		Title, Note string
-		// Tenants may write these, so SECURITY.md must say to what effect.
-		Tenants bool
-		Keys    []struct{ Key, Kind, Meaning string }
-	}
+	Sections []keySection
 	// Others are patterns for what looks like a key and is none of ebb's.
 	Others []string
 }
+
+type keySection struct {
+	Title, Note string
+	// Tenants may write these keys, so SECURITY.md must say to what effect.
+	Tenants bool
+	Keys    []key
+}
+
+type key struct{ Key, Kind, Meaning string }
 
 const keyPattern = `[a-z0-9][a-z0-9.-]*\.[a-z]+/[A-Za-z0-9][\w.-]*\w`
 

@@ -140,6 +140,7 @@ others:
 - katalyst\.kubewharf\.io/reclaimed_ # how the resource names start
 - (app\.kubernetes\.io|(meta\.)?helm\.sh)/.* # on the chart's own objects
 - kubernetes\.io/hostname
+- topology\.kubernetes\.io/zone # for upstream's default spreading
 - kubectl\.kubernetes\.io/last-applied-configuration # only ever dropped
 - kubernetes\.io/serviceaccount # part of a path
 - batch\.kubernetes\.io/.* # on the pods that kubectl ebb simulate makes of a Job
