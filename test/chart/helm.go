@@ -77,7 +77,12 @@ func (r *Release) Helm(stdin string, args ...string) string {
 
 // Render returns what `helm template` makes of these values, with no cluster.
 func Render(t testing.TB, values string, flags ...string) (string, error) {
-	return helm(filepath.Join(t.TempDir(), "none"), values, append([]string{"template", Name, Path, "--values=-"}, flags...)...)
+	return RenderAs(t, Name, Path, values, flags...)
+}
+
+// RenderAs is Render for another name of the release, or another chart.
+func RenderAs(t testing.TB, name, chart, values string, flags ...string) (string, error) {
+	return helm(filepath.Join(t.TempDir(), "none"), values, append([]string{"template", name, chart, "--values=-"}, flags...)...)
 }
 
 // helm runs the pinned Helm, or $HELM, at the top of the checkout. It sees none of

@@ -41,6 +41,22 @@ scheduler:
 			"/scheduler/name", "'replica'", "/scheduler/replicas", "/scheduler/strategy", "'binpack'", "/scheduler/numa/policy", "'minInterval'",
 			"/maxProtectionSeconds", "'stratgy'", "/scheduler/extraArgs/0", "'request'", "/limits/memory",
 		},
+		// Helm drops a key that is left blank, which would turn these off.
+		`
+crds: {install: }
+criticalPodsQuota: {enabled: }
+adoption: {validatingPolicy: {enabled: }, priorityClass: {create: }}
+scheduler: {numa: {allowUnreportedNodes: }}
+agent: {enabled: }`: {
+			"'install'", "'create'", "'allowUnreportedNodes'", "'/criticalPodsQuota': missing", "'/adoption/validatingPolicy': missing", "'/agent': missing",
+		},
+		`
+metricSelectors: {agent: job=agent}
+prometheusRule: {alertLabels: {a-b: c}, disabled: []}
+protectionPolicy: {extraAnnotations: [a=b]}`: {"/metricSelectors/agent", "'a-b'", "'disabled'", "/protectionPolicy/extraAnnotations/0"},
+		`prometheusRule: {enabled: true}`:                         {"serviceMonitor.enabled", "metricSelectors.scheduler"},
+		`prometheusRule: {enabled: true, disabledAlerts: [Down]}`: {"there is no alert Down", "EbbAgentDown"},
+
 		`scheduler: {extraProfiles: [{strategy: binpack}]}`:                           {"/scheduler/extraProfiles/0", "'name'"},
 		`scheduler: {extraProfiles: [{name: ebb-scheduler}]}`:                         {"scheduler.extraProfiles", "two profiles", "ebb-scheduler"},
 		`scheduler: {config: {profiles: []}}`:                                         {"scheduler.config must have kind"},
