@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	kjson "sigs.k8s.io/json"
+
+	"github.com/ebb-scheduler/ebb/internal/quantity"
 )
 
 // locate adds the faulty field to a decoding error. The decoder gives no list
@@ -18,8 +21,7 @@ import (
 // smaller parts of the document until one value is left.
 func locate(cause error, document json.RawMessage, into any) error {
 	decode := func(p part, value json.RawMessage) error {
-		fresh := reflect.New(reflect.TypeOf(into).Elem()).Interface()
-		return kjson.UnmarshalCaseSensitivePreserveInts([]byte(p.before+string(value)+p.after), fresh)
+		return tryDecoding([]byte(p.before+string(value)+p.after), into)
 	}
 	faulty := part{value: document}
 	for {
@@ -36,7 +38,16 @@ func locate(cause error, document json.RawMessage, into any) error {
 	if faulty.path == nil {
 		return cause
 	}
-	return fmt.Errorf("%s: %.64s %s", faulty.path, faulty.value, complaint(decode(faulty, faulty.value)))
+	err := decode(faulty, faulty.value)
+	if errors.Is(err, resource.ErrSuffix) && bytes.Contains(faulty.value, []byte(standIn)) {
+		return fmt.Errorf("%s: %w", faulty.path, quantity.ErrExcessive)
+	}
+	return fmt.Errorf("%s: %.64s %s", faulty.path, faulty.value, complaint(err))
+}
+
+// tryDecoding decodes into a new value of the type that like points to.
+func tryDecoding(document []byte, like any) error {
+	return kjson.UnmarshalCaseSensitivePreserveInts(document, reflect.New(reflect.TypeOf(like).Elem()).Interface())
 }
 
 // A part is a value, with the JSON around it that makes it a document of its own.

@@ -50,6 +50,9 @@ func (o Object) Wrap(err error) error {
 // Decode fills the struct that into points to, and refuses unknown and
 // repeated fields. Its errors name the origin and the field.
 func (o Object) Decode(into any) error {
+	if err := checkQuantities(o.JSON, into); err != nil {
+		return o.Wrap(err)
+	}
 	slips, err := kjson.UnmarshalStrict(o.JSON, into)
 	if err != nil {
 		return o.Wrap(locate(err, o.JSON, into))
@@ -67,6 +70,9 @@ func (o Object) Decode(into any) error {
 // DecodeKnown is Decode for what a cluster wrote: it drops unknown fields,
 // which a newer Kubernetes may have added.
 func (o Object) DecodeKnown(into any) error {
+	if err := checkQuantities(o.JSON, into); err != nil {
+		return o.Wrap(err)
+	}
 	if err := kjson.UnmarshalCaseSensitivePreserveInts(o.JSON, into); err != nil {
 		return o.Wrap(locate(err, o.JSON, into))
 	}

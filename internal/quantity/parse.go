@@ -59,10 +59,16 @@ func parseUntyped(raw any) (resource.Quantity, error) {
 	}
 }
 
+// ErrExcessive is for text that could take for ever to read as a quantity.
+var ErrExcessive = errors.New("a quantity has at most 64 characters and a 3-digit exponent")
+
+// Excessive reports whether Parse would return ErrExcessive.
+func Excessive(text []byte) bool { return len(text) > maxQuantityLength || hugeExponent.Match(text) }
+
 // Parse is resource.ParseQuantity for text that nothing has validated.
 func Parse(text string) (resource.Quantity, error) {
-	if len(text) > maxQuantityLength || hugeExponent.MatchString(text) {
-		return resource.Quantity{}, errors.New("a quantity has at most 64 characters and a 3-digit exponent")
+	if Excessive([]byte(text)) {
+		return resource.Quantity{}, ErrExcessive
 	}
 	return resource.ParseQuantity(text)
 }
