@@ -1,10 +1,15 @@
 package configfile
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"regexp"
+	"strconv"
+
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	"github.com/ebb-scheduler/ebb/internal/document"
 )
@@ -36,5 +41,14 @@ func onlyDocument(data []byte) ([]byte, error) {
 	if len(documents) != 1 {
 		return nil, fmt.Errorf("the file holds %d YAML documents; it must hold exactly one %s", len(documents), kind)
 	}
-	return documents[0], nil
+	return jsonString.ReplaceAllFunc(documents[0], quoteForYAML), nil
+}
+
+var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+// quoteForYAML respells a JSON string for the YAML decoder, which knows neither \/ nor surrogate pairs.
+func quoteForYAML(quoted []byte) []byte {
+	var text string
+	utilruntime.Must(json.Unmarshal(quoted, &text)) // It comes from a valid document.
+	return strconv.AppendQuoteToASCII(nil, text)
 }

@@ -22,6 +22,8 @@ func Split(data []byte) ([]json.RawMessage, error) {
 	if err != nil {
 		return nil, err
 	}
+	// YAML ends a line at a lone CR too, but the splitter would then miss every document after the first.
+	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 	next := yamlDocuments(text)
 	if utilyaml.IsJSONBuffer(text) {
 		next = jsonDocuments(text)

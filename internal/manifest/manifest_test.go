@@ -47,6 +47,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"clean":                        two,
 		"comments and empty documents": "# top\n---\n---\n" + podYAML + "--- # next\n# nothing\n---\n" + podYAML + "...\n---",
 		"CRLF":                         strings.ReplaceAll(two, "\n", "\r\n"),
+		"CR":                           strings.ReplaceAll(two, "\n", "\r"),
 		"BOM":                          "\uFEFF---\n" + two,
 		"two files with a BOM, joined": "\uFEFF" + podYAML + "---\n\uFEFF" + podYAML,
 		"PowerShell's UTF-16":          utf16(unicode.LittleEndian, two),
@@ -107,6 +108,22 @@ func TestMistakesAreNamed(t *testing.T) {
 		if _, err := workloads(text); err == nil || !strings.HasPrefix(err.Error(), "standard input, ") || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s\ngives %v\nwant  %s", text, err, want)
 		}
+	}
+}
+
+func TestExcessiveQuantityIsRefusedUnread(t *testing.T) {
+	pod := func(cpu string) string {
+		return `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a", "labels": {"commit": "12e45678"}},
+			"spec": {"containers": [{"name": "c", "args": ["\u00e91234", "\n1e1234"], "resources": {"limits": {"cpu": ` + cpu + `}}}]}}`
+	}
+	for _, cpu := range []string{`"1e-999999999"`, "1e-999999999", "\"\u00a0+.5E999999999 \"", `"e-999999999"`, `"` + strings.Repeat("7", 65) + `Ki"`} {
+		const want = "spec.containers[0].resources.limits.cpu: a quantity has at most 64 characters and a 3-digit exponent"
+		if _, err := workloads(pod(cpu)); err == nil || !strings.HasSuffix(err.Error(), want) {
+			t.Errorf("%s gives %v", cpu, err)
+		}
+	}
+	if all, err := workloads(pod(`"1e3"`)); err != nil || all[0].PodMeta.Labels["commit"] != "12e45678" {
+		t.Errorf("text that only looks like a quantity gives %v, %v", all, err)
 	}
 }
 
