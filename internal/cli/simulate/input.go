@@ -10,6 +10,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 	schedulingv1alpha1 "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
@@ -69,6 +70,8 @@ func Parse(objects []manifest.Object, namespace string) (*Input, error) {
 		switch earlier, repeated := seen[w.String()]; {
 		case w.name == "":
 			return nil, object.Wrap(errors.New("metadata.name is required"))
+		case object.Name != "" && !isName(object.Name):
+			return nil, object.Wrap(errBadName)
 		case replicas < 0:
 			return nil, object.Wrap(errors.New("spec: the number of pods must not be negative"))
 		case repeated && object.Name != "":
@@ -97,12 +100,19 @@ func (in *Input) addCompanion(kind snapshot.Kind, raw manifest.Object, namespace
 	if err != nil {
 		return err
 	}
+	if !isName(object.GetName()) {
+		return raw.Wrap(errBadName)
+	}
 	if kind == snapshot.PodGroups {
 		object.SetNamespace(cmp.Or(raw.Namespace, namespace))
 	}
 	in.companions[kind] = append(in.companions[kind], object)
 	return nil
 }
+
+var errBadName = errors.New(`metadata.name: a name has at most 253 lower-case letters, digits, "-" and ".", and starts and ends with a letter or digit`)
+
+func isName(name string) bool { return len(validation.IsDNS1123Subdomain(name)) == 0 }
 
 // replicasOf returns how many pods a workload runs at once.
 func replicasOf(w *manifest.Workload) (replicas int, simulated bool) {

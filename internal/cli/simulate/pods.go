@@ -26,6 +26,7 @@ type creator struct {
 	admitter *admitter
 	running  sets.Set[types.NamespacedName] // the pods that the cluster had
 	given    sets.Set[types.NamespacedName] // the names of new pods
+	numbered map[types.NamespacedName]int   // how many names were made up from each workload name
 	claims   sets.Set[types.NamespacedName]
 	created  map[snapshot.Kind][]snapshot.Object
 	notes    []string
@@ -41,7 +42,7 @@ func newCreator(cluster *snapshot.Snapshot, admitter *admitter) *creator {
 	}
 	return &creator{
 		cluster: cluster, admitter: admitter, running: names(snapshot.Pods), claims: names(snapshot.Claims),
-		given: sets.New[types.NamespacedName](), created: map[snapshot.Kind][]snapshot.Object{},
+		given: sets.New[types.NamespacedName](), numbered: map[types.NamespacedName]int{}, created: map[snapshot.Kind][]snapshot.Object{},
 	}
 }
 
@@ -59,7 +60,11 @@ func (c *creator) pods(ctx context.Context, w workload) ([]*v1.Pod, error) {
 		case stateful != nil:
 			c.giveIdentity(&pod, w, stateful, i)
 		case w.makesUpNames():
-			for pod.Name = w.name + "-" + strconv.Itoa(i); c.running.Has(snapshot.NameOf(&pod)) || c.given.Has(snapshot.NameOf(&pod)); {
+			// Thousands of Pods may share one generateName.
+			base := snapshot.NameOf(template)
+			number := c.numbered[base]
+			c.numbered[base]++
+			for pod.Name = w.name + "-" + strconv.Itoa(number); c.running.Has(snapshot.NameOf(&pod)) || c.given.Has(snapshot.NameOf(&pod)); {
 				pod.Name += "x"
 			}
 		}
