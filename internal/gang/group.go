@@ -49,6 +49,12 @@ func (g *Group) decode(object *unstructured.Unstructured) error {
 	if _, err := quantity.ParseNonNegative(raw, path); err != nil {
 		return err
 	}
+	// A time's own error would not name the field.
+	if start, found, _ := unstructured.NestedString(object.Object, "status", "scheduleStartTime"); found {
+		if _, err := time.Parse(time.RFC3339, start); err != nil {
+			return field.Invalid(field.NewPath("status", "scheduleStartTime"), field.OmitValueType{}, "must be a time in RFC 3339")
+		}
+	}
 	// JSON, unlike the converter, names the field at fault and lets no number wrap.
 	text, err := object.MarshalJSON()
 	if err == nil {
