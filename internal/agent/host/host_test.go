@@ -2,6 +2,7 @@ package host
 
 import (
 	"errors"
+	"maps"
 	"math"
 	"os"
 	"path/filepath"
@@ -17,6 +18,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/ebb-scheduler/ebb/internal/agent/sample"
+	"github.com/ebb-scheduler/ebb/test/fuzzing"
 	"github.com/ebb-scheduler/ebb/test/objects"
 	"github.com/ebb-scheduler/ebb/test/simnode"
 )
@@ -205,21 +207,72 @@ func TestTruncatedFilesGiveTheRightValueOrNone(t *testing.T) {
 	}
 }
 
-func FuzzGarbledFiles(f *testing.F) {
-	for _, seed := range []string{"0-99999999999\n", "7-3\n", "anon N=\nfile N1\n", "-5\n", "cpu  1 2\n", "MemTotal:\n", "some avg10=\n", "\n"} {
-		f.Add(seed)
+func TestCPUListThatRepeatsItselfIsRefused(t *testing.T) {
+	node, _ := busyNode(t, simnode.Machine{})
+	const list = "sys/devices/system/node/node1/cpulist"
+	must(t, node.Break(list, strings.Repeat("8-60000,", 100_000)+"8\n"))
+	if _, err := (&Sysfs{Root: node.Path("sys")}).Topology(); err == nil || !strings.Contains(err.Error(), list) {
+		t.Errorf("got %v, want an error that names %s", err, list)
 	}
+}
+
+// FuzzGarbledFiles puts any content in one of the files, in cgroup v2 or v1.
+func FuzzGarbledFiles(f *testing.F) {
+	type target struct {
+		node *simnode.Node
+		pod  *v1.Pod
+		path string
+	}
+	var targets []target
 	node, pod := busyNode(f, simnode.Machine{})
-	f.Fuzz(func(t *testing.T, content string) {
-		for _, name := range parsedFiles(node, pod) {
-			whole, err := os.ReadFile(node.Path(name))
-			must(t, errors.Join(err, os.WriteFile(node.Path(name), []byte(content), 0o644)))
-			for _, got := range readAll(node, pod) {
-				if usage, ok := got.(sample.Cgroup); ok && min(usage.WorkingSet, int64(usage.CPUTime)) < 0 {
-					t.Errorf("%s holding %q gives %+v", name, content, usage)
+	for _, name := range parsedFiles(node, pod) {
+		targets = append(targets, target{node, pod, node.Path(name)})
+	}
+	node, pod = busyNode(f, simnode.Machine{CgroupV1: true})
+	for _, name := range strings.Fields("cpuacct.usage memory.usage_in_bytes memory.stat memory.numa_stat") {
+		targets = append(targets, target{node, pod, node.Path(node.CgroupFile(pod, name))})
+	}
+	const most = "9007199254740991"
+	for i, target := range targets {
+		whole, err := os.ReadFile(target.path)
+		must(f, err)
+		for _, content := range []string{
+			string(whole), "0-99999999999\n", "7-3\n", "anon N=\nfile N1\n", "-5\n", "cpu  1 2\n", "MemTotal:\n", "some avg10=\n", "\n",
+			"anon N0=9223372036854775807\nfile N0=1\n", "Node 1 MemTotal: 1 kB\nNode 1 MemFree: " + most + " kB\nNode 1 Inactive(file): " + most + " kB\n",
+		} {
+			f.Add(uint8(i), content)
+		}
+	}
+	f.Fuzz(func(t *testing.T, which uint8, content string) {
+		target := targets[int(which)%len(targets)]
+		whole, err := os.ReadFile(target.path)
+		must(t, errors.Join(err, os.WriteFile(target.path, []byte(content), 0o644)))
+		defer func() { must(t, os.WriteFile(target.path, whole, 0o644)) }()
+		fuzzing.Bounded(t, len(content), func() {
+			for _, got := range readAll(target.node, target.pod) {
+				if slices.ContainsFunc(amountsIn(got), func(n int64) bool { return n < 0 }) {
+					t.Errorf("%s holding %q gives %+v", target.path, content, got)
 				}
 			}
-			must(t, os.WriteFile(node.Path(name), whole, 0o644))
-		}
+		})
 	})
+}
+
+// amountsIn returns the figures of a reader's result that cannot be negative.
+func amountsIn(result any) (amounts []int64) {
+	switch r := result.(type) {
+	case sample.Host:
+		return []int64{r.MemAvailable, r.Hugetlb, r.MemTotal - r.MemAvailable}
+	case sample.Cgroup:
+		return []int64{r.WorkingSet, int64(r.CPUTime)}
+	case *float64:
+		return []int64{int64(math.Floor(*r))}
+	case map[int]int64:
+		return slices.Collect(maps.Values(r))
+	case []sample.NUMAMemory:
+		for _, node := range r {
+			amounts = append(amounts, node.Total, node.Available)
+		}
+	}
+	return amounts
 }

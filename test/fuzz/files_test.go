@@ -1,0 +1,120 @@
+package fuzz
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/ebb-scheduler/ebb/internal/configfile"
+	"github.com/ebb-scheduler/ebb/internal/document"
+	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/internal/registry"
+	"github.com/ebb-scheduler/ebb/test/fuzzing"
+	"github.com/ebb-scheduler/ebb/test/workload"
+)
+
+// FuzzDocuments splits any text, and then the same text as other editors would save it.
+func FuzzDocuments(f *testing.F) {
+	for _, text := range []string{"a: 1\r\n---\r\n# none\r\n---\r\nb: [x]\r\n", `{"a": 1} {"b": 2}`, "{a: 1}\n---\n{b: 2}", "a: &a {b: 1}\nc: {<<: *a, b: 2}", "a: 1\na: 2", "\xff\xfea\x00:\x00"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		fuzzing.Bounded(t, len(text), func() {
+			documents, err := document.Split([]byte(text))
+			for _, d := range documents {
+				if !json.Valid(d) || string(d) == "null" {
+					t.Errorf("a document is %q", d)
+				}
+			}
+			if err != nil || !utf8.ValidString(text) || strings.HasPrefix(text, "\ufeff") {
+				return
+			}
+			lines := strings.ReplaceAll(text, "\r\n", "\n")
+			for _, resaved := range []string{"\ufeff" + text, strings.ReplaceAll(lines, "\n", "\r")} {
+				if again, err := document.Split([]byte(resaved)); err != nil || len(again) != len(documents) {
+					t.Errorf("it has %d documents, but %q has %d, %v", len(documents), resaved, len(again), err)
+				}
+			}
+		})
+	})
+}
+
+const katalystConfig = `
+apiVersion: kubescheduler.config.k8s.io/v1beta3
+kind: KubeSchedulerConfiguration
+leaderElection: {resourceLock: endpointsleases}
+profiles:
+- schedulerName: katalyst-scheduler
+  plugins:
+    multiPoint: {enabled: [{name: Coscheduling}], disabled: [{name: PrioritySort}]}
+    preFilter: {enabled: [{name: QoSAwareNodeResourcesFit}], disabled: [{name: "*"}]}
+    filter: {enabled: [{name: QoSAwareNodeResourcesFit}, {name: EBSLimits}], disabled: [{name: NodeResourcesFit}]}
+    score: {enabled: [{name: SelectorSpread, weight: 1}]}
+  pluginConfig:
+  - name: QoSAwareNodeResourcesFit
+    args:
+      scoringStrategy:
+        type: RequestedToCapacityRatio
+        reclaimedResources: [{name: katalyst.kubewharf.io/reclaimed_memory, weight: 1}]
+        requestedToCapacityRatio: {shape: [{utilization: 0, score: 0}, {utilization: 100, score: 10}]}
+        reclaimedRequestedToCapacityRatio: {shape: [{utilization: 0, score: 10}]}
+  - {name: QoSAwareNodeResourcesBalancedAllocation, args: {resources: [{name: cpu, weight: 1}]}}
+  - {name: NodeResourcesFit, args: {ignoredResources: [example.com/a]}}
+  - {name: Coscheduling, args: {permitWaitingTimeSeconds: 10}}`
+
+// FuzzSchedulerConfig requires that a config which loads is written as one that needs no migration.
+func FuzzSchedulerConfig(f *testing.F) {
+	plugins := registry.New(qos.Classifier{})
+	fuzzing.Grafts(f, []string{katalystConfig, example(f, "preemption-config.yaml"), example(f, "numa/dynamic-config.yaml")}, func(t *testing.T, document []byte) {
+		config, _, err := configfile.Parse(document, plugins)
+		if wantNamed(t, err, "profiles", "leaderElection", "kind", "apiVersion"); err != nil {
+			return
+		}
+		written, err := configfile.Encode(config)
+		must(t, err)
+		again, _, err := configfile.Parse(written, plugins)
+		if err != nil {
+			t.Fatalf("it is written as %s\nwhich gives %v", written, err)
+		}
+		rewritten, err := configfile.Encode(again)
+		must(t, err)
+		if !bytes.Equal(written, rewritten) {
+			t.Errorf("loading it again changes it (-first +second):\n%s", cmp.Diff(string(written), string(rewritten)))
+		}
+	})
+}
+
+func TestConfigMayUseEveryEscapeOfJSON(t *testing.T) {
+	config, _, err := configfile.Parse([]byte(`{"apiVersion": "kubescheduler.config.k8s.io\/v1", "kind": "KubeSchedulerConfiguration",
+		"clientConnection": {"kubeconfig": "\/\ud83d\ude80\u007f\u0085\"\\"}}`), nil)
+	must(t, err)
+	if got, want := config.ClientConnection.Kubeconfig, "/🚀\u007f\u0085\"\\"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func FuzzTrace(f *testing.F) {
+	const nodes, pods = "sn,cpu_milli,memory_mib,gpu\nn,32000,1024,2\n", "name,cpu_milli,memory_mib,num_gpu,gpu_milli,qos\na,500,64,1,460,BE\n"
+	f.Add(nodes, pods)
+	f.Add("\ufeff"+nodes+",,,\n", pods+`"b,2147483647,0,2147483647,2147483647,LS`)
+	dir := f.TempDir()
+	f.Fuzz(func(t *testing.T, nodes, pods string) {
+		must(t, os.WriteFile(filepath.Join(dir, "openb_node_list_all_node.csv"), []byte(nodes), 0o600))
+		must(t, os.WriteFile(filepath.Join(dir, "openb_pod_list_default.csv"), []byte(pods), 0o600))
+		fuzzing.Bounded(t, len(nodes)+len(pods), func() {
+			trace, err := workload.ReadOpenB(dir)
+			wantNamed(t, err, dir)
+			for _, pod := range trace.Pods {
+				if min(pod.MilliCPU, pod.MemoryMiB, pod.MilliGPU) < 0 {
+					t.Errorf("a pod is %+v", pod)
+				}
+			}
+		})
+	})
+}
