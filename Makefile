@@ -18,7 +18,7 @@ PROGRAMS := $(patsubst cmd/%,bin/%,$(wildcard cmd/*))
 GENERATORS := $(addprefix bin/tools/,deepcopy-gen defaulter-gen conversion-gen)
 
 .DEFAULT_GOAL := build
-.PHONY: help build typecheck test test-unit test-integration test-skew test-alerts test-module lint-workflows demo cluster soak bench scale lint generate verify clean FORCE
+.PHONY: help build typecheck test test-unit test-integration test-skew test-alerts test-module fuzz lint-workflows demo cluster soak bench scale lint generate verify clean FORCE
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -48,6 +48,11 @@ test-alerts: bin/test/control-plane bin/tools/helm ## Evaluate the chart's alert
 
 test-module: bin/test/control-plane ## Check `go install`, and importing a plugin, from a git URL. It needs the network.
 	$(GO_TEST) -count=1 -timeout=30m ./test/integration/release -run 'GoInstall|AnotherModule' -module
+
+FUZZTIME ?= 20s
+FUZZ ?= .
+fuzz: ## Run each fuzz target for FUZZTIME. FUZZ=REGEXP picks some.
+	hack/fuzz.sh '$(FUZZTIME)' '$(FUZZ)' $(FUZZFLAGS)
 
 demo: build bin/test/control-plane bin/test/demo ## Compare ebb with the stock profile. TRACE=DIR uses the openb trace; LEND=PERCENT sets the share lent.
 	@bin/test/demo $${TRACE:+"--trace=$$TRACE"} $${LEND:+"--lend-percent=$$LEND"}
