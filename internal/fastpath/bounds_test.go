@@ -2,6 +2,7 @@ package fastpath
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"testing"
 
@@ -111,5 +112,21 @@ func TestChangesWhilePodsAreScheduled(t *testing.T) {
 		if _, err := r.compare(pod, &tally{}); err != nil || r.fellBack {
 			t.Errorf("%s, fell back %t: %v", pod.Name, r.fellBack, err)
 		}
+	}
+}
+
+func TestANewNodeHasNoOtherReadAgain(t *testing.T) {
+	nodes := []fwk.NodeInfo{objects.NodeInfo(objects.Node("a", nil)), objects.NodeInfo(objects.Node("b", nil)), objects.NodeInfo(objects.Node("c", nil))}
+	var read []string
+	note := func(node fwk.NodeInfo) room {
+		read = append(read, node.Node().Name)
+		return room{}
+	}
+	table := newNodeTable(nodes[1:])
+	table.rooms.current(table, note)
+	table.outdate([]string{"c"})
+	table, read = table.succeededBy(nodes), nil
+	if table.rooms.current(table, note); !slices.Equal(read, []string{"a", "c"}) {
+		t.Errorf("read %v, want the new node a and the changed node c", read)
 	}
 }

@@ -26,7 +26,7 @@ func (t *nodeTable) matching(namespace string, selector labels.Selector) map[int
 			delete(m.counts, slot)
 		}
 	}
-	sieves, needed := t.currentSieves(), bitsNeededBy(namespace, selector)
+	sieves, needed := t.sieves.current(t, sieveOf), bitsNeededBy(namespace, selector)
 	for _, slot := range changed {
 		if !sieves[slot].has(needed) {
 			continue

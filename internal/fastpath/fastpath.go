@@ -129,8 +129,11 @@ func (p *Path) catchUp(list []fwk.NodeInfo) {
 	if p.follower != nil {
 		reported, allReports = p.follower.Take()
 	}
-	if lost || allReports || !p.nodes.holds(list) {
+	switch {
+	case lost || allReports:
 		p.nodes = newNodeTable(list)
+	case !p.nodes.holds(list):
+		p.nodes = p.nodes.succeededBy(list)
 	}
 	p.nodes.nominate(p.nominations.nodes())
 	p.nodes.outdate(touched)

@@ -1,38 +1,15 @@
 package fastpath
 
 import (
+	fwk "k8s.io/kube-scheduler/framework"
+
 	"github.com/ebb-scheduler/ebb/internal/usage"
 )
 
-// readings are the figures of each slot, side by side in memory. Through the
-// framework, finding them again for each shape would be nearly all of the work.
-type readings struct {
-	asOf  position
-	rooms []room
-	// gauges is empty if no profile reads reports.
-	gauges []usage.Gauge
-}
-
-func (p *Path) currentReadings() *readings {
-	nodes, r := p.nodes.list, &p.nodes.readings
-	if r.asOf == 0 {
-		r.rooms = make([]room, len(nodes))
-		if p.reports != nil {
-			r.gauges = make([]usage.Gauge, len(nodes))
-		}
-	}
-	for _, slot := range p.nodes.changes(&r.asOf) {
-		r.rooms[slot] = roomOn(nodes[slot])
-		if p.reports != nil {
-			r.gauges[slot] = usage.GaugeOf(nodes[slot], usage.Offers{Reports: p.reports.View(), Now: p.reports.Now()}, p.classifier)
-		}
-	}
-	return r
-}
-
 // glances are those of the load plugins that have a say about one pod.
 type glances struct {
-	each []glance
+	each   []glance
+	gauges []usage.Gauge
 	// partial is set if some plugin cannot glance.
 	partial bool
 }
@@ -59,14 +36,18 @@ func (c *cycle) glances() (all glances) {
 			all.each = append(all.each, g)
 		}
 	}
+	if len(all.each) > 0 {
+		offers := usage.Offers{Reports: c.reports.View(), Now: c.reports.Now()}
+		all.gauges = c.nodes.gauges.current(c.nodes, func(node fwk.NodeInfo) usage.Gauge { return usage.GaugeOf(node, offers, c.classifier) })
+	}
 	return all
 }
 
 // at adds the load plugins' verdict to the site plugins', if a glance settles it.
-func (all *glances) at(r *readings, slot int, site verdict) (v verdict, settled bool) {
+func (all *glances) at(slot int, site verdict) (v verdict, settled bool) {
 	v, settled = site, !all.partial
 	for _, g := range all.each {
-		switch sight, score := g.at(&r.gauges[slot]); {
+		switch sight, score := g.at(&all.gauges[slot]); {
 		case sight == usage.Passes:
 			v = v.plus(g.weight * score)
 		case sight == usage.Refuses && g.filters:

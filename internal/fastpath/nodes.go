@@ -6,6 +6,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/utils/lru"
+
+	"github.com/ebb-scheduler/ebb/internal/usage"
 )
 
 const (
@@ -35,12 +37,14 @@ type nodeTable struct {
 	nominated   sets.Set[string]
 	isNominated []bool
 
-	readings readings
-	sieves   sieves
-	bySite   *lru.Cache // site → *verdicts
-	byShape  *lru.Cache // shape → *verdicts
-	matches  *lru.Cache // family → *matches
-	domains  map[string]*domains
+	rooms  column[room]
+	gauges column[usage.Gauge]
+	sieves column[sieve]
+
+	bySite  *lru.Cache // site → *verdicts
+	byShape *lru.Cache // shape → *verdicts
+	matches *lru.Cache // family → *matches
+	domains map[string]*domains
 }
 
 func newNodeTable(list []fwk.NodeInfo) *nodeTable {
@@ -67,6 +71,17 @@ func newNodeTable(list []fwk.NodeInfo) *nodeTable {
 // holds reports whether the snapshot has the same nodes. It makes a new list when they differ.
 func (t *nodeTable) holds(list []fwk.NodeInfo) bool {
 	return len(list) == len(t.list) && (len(list) == 0 || &list[0] == &t.list[0])
+}
+
+// succeededBy returns the table of other nodes. No verdict is carried over, as
+// ImageLocality scores by the number of nodes. The columns are: reading every pod
+// again for each new node would make a growing cluster slower than upstream.
+func (t *nodeTable) succeededBy(list []fwk.NodeInfo) *nodeTable {
+	next := newNodeTable(list)
+	next.rooms.carryOver(&t.rooms, t, next)
+	next.gauges.carryOver(&t.gauges, t, next)
+	next.sieves.carryOver(&t.sieves, t, next)
+	return next
 }
 
 // nominate outdates the nodes that have nominated pods, or had in the last

@@ -61,6 +61,7 @@ var nodeChanges = []func(dice, *v1.Node){
 	func(d dice, node *v1.Node) {
 		node.Status.Images = []v1.ContainerImage{{Names: []string{d.image()}, SizeBytes: 900 << 20}, {Names: []string{d.image()}, SizeBytes: 900 << 20}}
 	},
+	func(d dice, node *v1.Node) { node.Status.NodeInfo.KubeletVersion = oneOf(d, "v1.30.0", "v1.37.0") },
 	func(d dice, node *v1.Node) { node.Spec.Unschedulable = d.oneIn(5) },
 	func(d dice, node *v1.Node) {
 		node.Status.Allocatable[v1.ResourceCPU] = objects.Native(oneOf(d, "2", "8", "16"), "").List()[v1.ResourceCPU]
@@ -117,7 +118,7 @@ var podVariations = []func(dice, *v1.Pod){
 		pod.Spec.Containers[0].Ports = []v1.ContainerPort{{HostPort: 80, Protocol: oneOf(d, v1.ProtocolTCP, v1.ProtocolUDP), HostIP: oneOf(d, "", "10.0.0.1")}}
 	},
 	func(d dice, pod *v1.Pod) {
-		pod.Spec.InitContainers = objects.Pod("").Init(objects.Native("2", "2Gi")).Obj().Spec.InitContainers
+		pod.Spec.InitContainers = objects.Pod("").Init(oneOf(d, objects.Native("2", "2Gi"), objects.Lent("2000", "2Gi"))).Obj().Spec.InitContainers
 		pod.Spec.InitContainers[0].RestartPolicy = oneOf(d, nil, new(v1.ContainerRestartPolicyAlways))
 	},
 	func(_ dice, pod *v1.Pod) { pod.Spec.Overhead = objects.Native("1", "").List() },

@@ -4,6 +4,7 @@ import (
 	"hash/maphash"
 
 	"k8s.io/apimachinery/pkg/labels"
+	fwk "k8s.io/kube-scheduler/framework"
 )
 
 // sieveBits lets about one node in fifteen through wrongly, if its pods have 150 distinct labels.
@@ -12,11 +13,6 @@ const sieveBits = 1024
 // A sieve is a Bloom filter of the labels of a node's pods. It spares a new
 // workload's first pod a look at every pod of the cluster.
 type sieve [sieveBits / 64]uint64
-
-type sieves struct {
-	asOf   position
-	bySlot []sieve
-}
 
 var sieveSeed = maphash.MakeSeed()
 
@@ -46,21 +42,14 @@ func (s *sieve) has(bits []uint) bool {
 	return true
 }
 
-func (t *nodeTable) currentSieves() []sieve {
-	if t.sieves.asOf == 0 {
-		t.sieves.bySlot = make([]sieve, len(t.list))
-	}
-	for _, slot := range t.changes(&t.sieves.asOf) {
-		var s sieve
-		for _, info := range t.list[slot].GetPods() {
-			pod := info.GetPod()
-			for key, value := range pod.Labels {
-				for _, bit := range bitsOf(pod.Namespace, key, value) {
-					s[bit/64] |= 1 << (bit % 64)
-				}
+func sieveOf(node fwk.NodeInfo) (s sieve) {
+	for _, info := range node.GetPods() {
+		pod := info.GetPod()
+		for key, value := range pod.Labels {
+			for _, bit := range bitsOf(pod.Namespace, key, value) {
+				s[bit/64] |= 1 << (bit % 64)
 			}
 		}
-		t.sieves.bySlot[slot] = s
 	}
-	return t.sieves.bySlot
+	return s
 }

@@ -83,17 +83,17 @@ func (c *cycle) updateShape(ctx context.Context, byShape, bySite *verdicts, requ
 		byShape.bySlot, byShape.others = make([]verdict, len(c.nodes.list)), c.skips().and(sitePlugins)
 		byShape.others.filters.Insert(names.NodeResourcesFit)
 	}
-	need, glances, readings := roomNeeded(requests, c.plugins.fit), c.glances(), c.currentReadings()
+	need, rooms, glances := roomNeeded(requests, c.plugins.fit), c.nodes.rooms.current(c.nodes, roomOn), c.glances()
 	var nominated, unsure []int
 	for _, slot := range c.nodes.changes(&byShape.asOf) {
 		switch site := bySite.bySlot[slot]; {
-		case !site.feasible() || !readings.rooms[slot].holds(&need):
+		case !site.feasible() || !rooms[slot].holds(&need):
 			byShape.bySlot[slot] = rejected
 		case c.nodes.isNominated[slot]:
 			nominated = append(nominated, slot)
 		default:
 			var settled bool
-			if byShape.bySlot[slot], settled = glances.at(readings, slot, site); !settled {
+			if byShape.bySlot[slot], settled = glances.at(slot, site); !settled {
 				unsure = append(unsure, slot)
 			}
 		}
