@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
@@ -75,6 +76,9 @@ func FuzzSchedulerConfig(f *testing.F) {
 		config, _, err := configfile.Parse(document, plugins)
 		if wantNamed(t, err, "profiles", "leaderElection", "kind", "apiVersion"); err != nil {
 			return
+		}
+		if bytes.ContainsFunc(document, func(r rune) bool { return !unicode.IsPrint(r) }) {
+			return // Upstream's encoder refuses some such characters, with an error.
 		}
 		written, err := configfile.Encode(config)
 		must(t, err)
