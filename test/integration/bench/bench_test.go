@@ -62,3 +62,13 @@ exec %q "$@"
 		t.Errorf("got error %v and output %q, want only an error that a node is over capacity", err, &out)
 	}
 }
+
+func TestNewcomersAreBoundBehindABacklog(t *testing.T) {
+	var out strings.Builder
+	o := tiny(t, &out, "backlog")
+	o.Scale = 0.005
+	if err := bench.Scale(t.Context(), o); err != nil {
+		t.Fatal(err)
+	}
+	mustMatch(t, out.String(), `100 pods that fit none of 25 nodes`, `still +│ 2 of 2 `, `changing +│ 7 of 7 `, `a pod of the backlog was bound after`)
+}
