@@ -2,6 +2,7 @@ package cnr
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -10,114 +11,241 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
-	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/tools/cache"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 )
 
 const (
-	// wakePeriod batches changes. Activating a pod skips its backoff, so this is
-	// also what keeps busy reports from retrying a pod without pause.
+	// wakePeriod batches changes.
 	wakePeriod = 500 * time.Millisecond
-	// sweepPeriod is how long a bound or deleted pod may be remembered.
-	sweepPeriod = 15 * time.Second
+	// maxChanges bounds the log. A pod that falls further behind counts as helped.
+	maxChanges = 4096
+	// cacheLag is ample time for the scheduler's cache to apply an event that it
+	// was handed at the same moment as a plugin.
+	cacheLag = time.Second
+
+	podsByNode = "ebb.sh/node"
 )
+
+// A Chance is a change, as the waiting pods of one priority see it.
+type Chance struct {
+	Change
+	// Now is the time by which heartbeats are judged.
+	Now time.Time
+	// Stayers are the pods bound to the node of the new report, less those of a
+	// lower priority, which preemption may yet remove.
+	Stayers []*v1.Pod
+}
+
+// Reconsidered reports whether it is the node that has changed, and not its report.
+func (c Chance) Reconsidered() bool { return c.New != nil && c.New == c.Old }
+
+// A Judge returns the test of whether a chance may let in a pod that needs T,
+// or nil if it can help none. The test runs for each waiting pod, so what
+// depends on the node alone belongs in the judge.
+type Judge[T any] func(Chance) (helps func(T) bool)
+
+// Alike returns a judge for a plugin to which all waiting pods are alike.
+func Alike(helps func(Chance) bool) Judge[struct{}] {
+	return func(chance Chance) func(struct{}) bool {
+		if !helps(chance) {
+			return nil
+		}
+		return func(struct{}) bool { return true }
+	}
+}
 
 // A Waker retries pods when a report changes in a way that may let them in.
 //
 // It stands in for a queueing hint. A hint on a CRD would start a second
 // informer, which hangs without the CRD and can run ahead of the View, so that
 // the retry sees the old report and the wake-up is lost.
-type Waker struct {
+//
+// Changes go into a log, in which each pod has a place. A pod passes the changes
+// that cannot help it, and stays at one that can until the pacer lets it retry.
+// That change is judged anew in each period, so once other pods have taken the
+// room that it made, the rest sleep on.
+type Waker[T any] struct {
 	source *Source
 	queue  fwk.PodActivator
-	pods   corelisters.PodLister
+	pods   cache.Indexer
+	judge  Judge[T]
+	pacer  pacer
 
 	mu      sync.Mutex
-	waiting map[types.UID]*waiter
+	waiting map[types.UID]*waiter[T]
+	log     changeLog
+}
+
+// A changeLog holds the changes from position first on.
+type changeLog struct {
+	first   int
 	changes []Change
 }
 
-type waiter struct {
+func (l *changeLog) end() int { return l.first + len(l.changes) }
+
+// A waiter stands for one scheduling cycle of a pod. Once it is in the map, only wake changes it.
+type waiter[T any] struct {
 	pod   *v1.Pod
-	helps func(Change) bool
+	needs T
+	// place is the first change that may still help the pod.
+	place int
+	// woken is when the pod was activated, if it has been since this cycle.
+	woken time.Time
 }
 
 // NewWaker returns a waker for one plugin. It stops with the context.
-func NewWaker(ctx context.Context, handle fwk.Handle) (*Waker, error) {
+func NewWaker[T any](ctx context.Context, handle fwk.Handle, judge Judge[T]) (*Waker[T], error) {
 	source, err := For(ctx, handle)
 	if err != nil {
 		return nil, err
 	}
-	w := &Waker{
-		source:  source,
-		queue:   handle,
-		pods:    handle.SharedInformerFactory().Core().V1().Pods().Lister(),
-		waiting: map[types.UID]*waiter{},
+	w, err := newWaker(source, handle, handle.SharedInformerFactory().Core().V1().Pods().Informer().GetIndexer(), judge)
+	if err != nil {
+		return nil, err
 	}
-	source.subscribe(w.note)
 	go wait.UntilWithContext(ctx, w.wake, wakePeriod)
-	go wait.UntilWithContext(ctx, w.sweep, sweepPeriod)
 	return w, nil
 }
 
+func newWaker[T any](source *Source, queue fwk.PodActivator, pods cache.Indexer, judge Judge[T]) (*Waker[T], error) {
+	// All wakers of a scheduler share the index.
+	if pods.GetIndexers()[podsByNode] == nil {
+		if err := pods.AddIndexers(cache.Indexers{podsByNode: nodeOf}); err != nil {
+			return nil, fmt.Errorf("index pods by node: %w", err)
+		}
+	}
+	w := &Waker[T]{source: source, queue: queue, pods: pods, judge: judge, pacer: newPacer(), waiting: map[types.UID]*waiter[T]{}}
+	source.subscribe(w.note)
+	return w, nil
+}
+
+func nodeOf(pod any) ([]string, error) {
+	if node := pod.(*v1.Pod).Spec.NodeName; node != "" {
+		return []string{node}, nil
+	}
+	return nil, nil
+}
+
 // Watch returns the view to judge the pod by. Unless the pod is bound first, it
-// is retried after the next change for which helps is true. Call it once in
-// each scheduling cycle, not per node. helps must be quick and take no lock.
-func (w *Waker) Watch(pod *v1.Pod, helps func(Change) bool) *View {
+// is retried after a later change that may meet its needs. Call it once in each
+// scheduling cycle, not per node.
+func (w *Waker[T]) Watch(pod *v1.Pod, needs T) *View {
 	w.mu.Lock()
-	w.waiting[pod.UID] = &waiter{pod, helps}
+	w.waiting[pod.UID] = &waiter[T]{pod: pod, needs: needs, place: w.log.end()}
 	w.mu.Unlock()
 	// Read only now, so that every change is in the view or wakes the pod.
 	return w.source.View()
 }
 
 // Now returns the time by which heartbeats are judged.
-func (w *Waker) Now() time.Time { return w.source.Now() }
+func (w *Waker[T]) Now() time.Time { return w.source.Now() }
 
-// Reconsider treats the node's report, if it has one, as newly added.
-func (w *Waker) Reconsider(node string) {
-	if report := w.source.View().Get(node); report != nil {
-		w.note(Change{New: report})
-	}
+// Reconsider is for an informer's handler that sees a node gain room. Once the
+// scheduler must have seen that too, the node's report is judged again.
+func (w *Waker[T]) Reconsider(node string) {
+	time.AfterFunc(cacheLag, func() {
+		if report := w.source.View().Get(node); report != nil {
+			w.note(Change{Old: report, New: report})
+		}
+	})
 }
 
-func (w *Waker) note(change Change) {
+func (w *Waker[T]) note(change Change) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if len(w.waiting) > 0 {
-		w.changes = append(w.changes, change)
+		w.log.changes = append(w.log.changes, change)
 	}
 }
 
-// wake tries every change on every pod. On a large cluster that takes long, so
-// it holds no lock meanwhile: each scheduling cycle needs ours for Watch.
-func (w *Waker) wake(ctx context.Context) {
-	changes, waiters := w.takeChanges()
-	helped := map[string]*v1.Pod{}
+// wake takes long when many pods wait, so it holds no lock meanwhile: each
+// scheduling cycle needs ours for Watch.
+func (w *Waker[T]) wake(ctx context.Context) {
+	w.mu.Lock()
+	log, waiters := w.log, slices.Collect(maps.Values(w.waiting))
+	w.mu.Unlock()
+
+	now, oldestPlace := w.Now(), log.end()
+	tests := map[int32][]func(T) bool{}
+	helped := map[*v1.Pod]*waiter[T]{}
+	var untried int
 	for _, waiter := range waiters {
-		if w.isPending(waiter.pod) && slices.ContainsFunc(changes, waiter.helps) {
-			helped[string(waiter.pod.UID)] = waiter.pod
+		switch {
+		case !w.isPending(waiter.pod):
 			w.forget(waiter)
+			w.pacer.settled(waiter.pod)
+		case !waiter.woken.IsZero():
+			if now.Sub(waiter.woken) < queueingTime {
+				untried++
+			}
+		case waiter.place < log.first:
+			helped[waiter.pod] = waiter
+		default:
+			priority := corev1helpers.PodPriority(waiter.pod)
+			if tests[priority] == nil {
+				tests[priority] = make([]func(T) bool, len(log.changes))
+			}
+			if w.advance(waiter, log, tests[priority], now) {
+				helped[waiter.pod], oldestPlace = waiter, min(oldestPlace, waiter.place)
+			}
 		}
 	}
-	if len(helped) > 0 {
-		w.queue.Activate(klog.FromContext(ctx), helped)
+	w.dropChangesBefore(max(oldestPlace, log.end()-maxChanges))
+
+	retried := map[string]*v1.Pod{}
+	for _, pod := range w.pacer.admit(slices.Collect(maps.Keys(helped)), untried, now) {
+		helped[pod].woken, retried[string(pod.UID)] = now, pod
+	}
+	if len(retried) > 0 {
+		w.queue.Activate(klog.FromContext(ctx), retried)
 	}
 }
 
-func (w *Waker) takeChanges() (changes []Change, waiters []*waiter) {
+// advance moves the waiter to the first change that helps it, if there is one.
+// It fills in tests, which has an entry for each change, for others of its priority.
+func (w *Waker[T]) advance(waiter *waiter[T], log changeLog, tests []func(T) bool, now time.Time) (helped bool) {
+	for ; waiter.place < log.end(); waiter.place++ {
+		i := waiter.place - log.first
+		if tests[i] == nil {
+			change := log.changes[i]
+			if tests[i] = w.judge(Chance{change, now, w.stayers(change.New, corev1helpers.PodPriority(waiter.pod))}); tests[i] == nil {
+				tests[i] = func(T) bool { return false }
+			}
+		}
+		if tests[i](waiter.needs) {
+			return true
+		}
+	}
+	return false
+}
+
+// stayers misses pods that are assumed and not yet bound, which errs towards a retry.
+func (w *Waker[T]) stayers(report *Report, priority int32) []*v1.Pod {
+	if report == nil {
+		return nil
+	}
+	bound, _ := w.pods.ByIndex(podsByNode, report.Name) // The index exists.
+	var stayers []*v1.Pod
+	for _, object := range bound {
+		if pod := object.(*v1.Pod); corev1helpers.PodPriority(pod) >= priority {
+			stayers = append(stayers, pod)
+		}
+	}
+	return stayers
+}
+
+func (w *Waker[T]) dropChangesBefore(position int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if len(w.changes) == 0 {
-		return nil, nil
-	}
-	changes, w.changes = w.changes, nil
-	return changes, slices.Collect(maps.Values(w.waiting))
+	w.log = changeLog{position, slices.Delete(w.log.changes, 0, position-w.log.first)}
 }
 
 // forget leaves a later Watch of the same pod in place.
-func (w *Waker) forget(waiter *waiter) {
+func (w *Waker[T]) forget(waiter *waiter[T]) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.waiting[waiter.pod.UID] == waiter {
@@ -125,13 +253,8 @@ func (w *Waker) forget(waiter *waiter) {
 	}
 }
 
-func (w *Waker) sweep(context.Context) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	maps.DeleteFunc(w.waiting, func(_ types.UID, waiter *waiter) bool { return !w.isPending(waiter.pod) })
-}
-
-func (w *Waker) isPending(pod *v1.Pod) bool {
-	current, err := w.pods.Pods(pod.Namespace).Get(pod.Name)
-	return err == nil && current.UID == pod.UID && current.Spec.NodeName == ""
+func (w *Waker[T]) isPending(pod *v1.Pod) bool {
+	object, _, _ := w.pods.Get(pod) // A store in memory does not fail.
+	current, exists := object.(*v1.Pod)
+	return exists && current.UID == pod.UID && current.Spec.NodeName == ""
 }

@@ -1,78 +1,263 @@
 package cnr
 
 import (
+	"fmt"
 	"slices"
 	"testing"
+	"time"
 
+	"github.com/google/go-cmp/cmp"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
+	clocktesting "k8s.io/utils/clock/testing"
+
+	"github.com/ebb-scheduler/ebb/internal/qos"
 )
 
-// activations records the names of the pods that were retried.
-type activations []string
-
-func (a *activations) Activate(_ klog.Logger, pods map[string]*v1.Pod) {
-	for _, pod := range pods {
-		*a = append(*a, pod.Name)
-	}
+// A rig is a waker for a plugin under which a pod needs some of a node's
+// millicores, and each pod on the node holds one.
+type rig struct {
+	*Waker[int64]
+	t       *testing.T
+	clock   *clocktesting.FakePassiveClock
+	retried []string
 }
 
-func podOn(name, node string) *v1.Pod {
-	return &v1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name, UID: types.UID(name)}, Spec: v1.PodSpec{NodeName: node}}
-}
-
-// wakerOf returns a waker of these pods, and a function that hands it one change.
-func wakerOf(t *testing.T, pods ...*v1.Pod) (w *Waker, change func() (retried []string)) {
-	store := cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)
-	for _, pod := range pods {
-		if err := store.Add(pod); err != nil {
-			t.Fatal(err)
+func newRig(t *testing.T) *rig {
+	r := &rig{t: t, clock: clocktesting.NewFakePassiveClock(time.Unix(1e9, 0))}
+	source := &Source{clock: r.clock}
+	source.view.Store(&View{})
+	var err error
+	r.Waker, err = newWaker(source, r, cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{}), func(chance Chance) func(int64) bool {
+		free := chance.New.Offer.MilliCPU - int64(len(chance.Stayers))
+		if free <= 0 {
+			return nil
 		}
-	}
-	w = &Waker{source: &Source{}, pods: corelisters.NewPodLister(store), waiting: map[types.UID]*waiter{}}
-	return w, func() []string {
-		var retried activations
-		w.queue = &retried
-		w.note(Change{})
-		w.wake(t.Context())
-		return retried
+		return func(needs int64) bool { return needs <= free }
+	})
+	r.must(err)
+	return r
+}
+
+func (r *rig) must(err error) {
+	if err != nil {
+		r.t.Fatal(err)
 	}
 }
 
-func always(Change) bool { return true }
+func (r *rig) Activate(_ klog.Logger, pods map[string]*v1.Pod) {
+	for _, pod := range pods {
+		r.retried = append(r.retried, pod.Name)
+	}
+}
+
+// put stores a pod. Of two pods, the one whose name sorts first counts as older.
+func (r *rig) put(name, node string, priority int32) *v1.Pod {
+	pod := &v1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name, UID: types.UID(name)},
+		Spec:       v1.PodSpec{NodeName: node, Priority: &priority},
+	}
+	r.must(r.pods.Add(pod))
+	return pod
+}
+
+// refuse has each pod go through a cycle in which it needs one millicore.
+func (r *rig) refuse(names ...string) {
+	for _, name := range names {
+		r.Watch(r.put(name, "", 0), 1)
+	}
+}
+
+func (r *rig) bind(node string, names ...string) {
+	for _, name := range names {
+		r.put(name, node, 0)
+	}
+}
+
+func (r *rig) offer(node string, milliCPU int64) {
+	r.source.set(node, &Report{ObjectMeta: metav1.ObjectMeta{Name: node}, Offer: qos.Amounts{MilliCPU: milliCPU}})
+}
+
+// tick lets a period pass, and returns the names of the pods that were retried.
+func (r *rig) tick() []string {
+	r.clock.SetTime(r.clock.Now().Add(wakePeriod))
+	r.retried = nil
+	r.wake(r.t.Context())
+	slices.Sort(r.retried)
+	return r.retried
+}
+
+func (r *rig) expect(want ...string) {
+	r.t.Helper()
+	if diff := cmp.Diff(want, r.tick()); diff != "" {
+		r.t.Errorf("retried (-want +got):\n%s", diff)
+	}
+}
+
+func backlog(pods int) []string {
+	names := make([]string, pods)
+	for i := range names {
+		names[i] = fmt.Sprintf("pod-%04d", i)
+	}
+	return names
+}
 
 func TestOnlyPendingPodsThatAreHelpedAreRetriedAndOnlyOnce(t *testing.T) {
-	helped, unhelped := podOn("helped", ""), podOn("unhelped", "")
-	w, change := wakerOf(t, helped, unhelped, podOn("bound", "n"))
-	w.Watch(helped, always)
-	w.Watch(unhelped, func(Change) bool { return false })
-	w.Watch(podOn("bound", ""), always)
-	w.Watch(podOn("deleted", ""), always)
+	r := newRig(t)
+	r.refuse("helped", "bound", "deleted")
+	r.Watch(r.put("unhelped", "", 0), 99)
+	r.bind("elsewhere", "bound")
+	r.must(r.pods.Delete(r.put("deleted", "", 0)))
 
-	if first, second := change(), change(); !slices.Equal(first, []string{"helped"}) || second != nil {
-		t.Errorf("retried %q and then %q, want the helped pod and then none", first, second)
+	r.offer("n", 5)
+	r.refuse("saw-the-offer")
+	r.expect("helped")
+	r.offer("n", 6)
+	r.expect("saw-the-offer")
+
+	r.bind("n", "helped", "saw-the-offer")
+	if r.expect(); len(r.waiting) != 1 || len(r.log.changes) != 0 || len(r.pacer.retries) != 0 {
+		t.Errorf("remembers %v, %v and %v, want the unhelped pod alone", r.waiting, r.log, r.pacer.retries)
 	}
-	if w.sweep(t.Context()); len(w.waiting) != 1 || w.waiting[unhelped.UID] == nil {
-		t.Errorf("remembers %v, want the unhelped pod alone", w.waiting)
+}
+
+func TestRoomThatAPodCouldPreemptCounts(t *testing.T) {
+	r := newRig(t)
+	r.put("resident", "n", 5)
+	r.Watch(r.put("equal", "", 5), 1)
+	r.Watch(r.put("higher", "", 6), 1)
+	r.offer("n", 1)
+	r.expect("higher")
+}
+
+func TestABacklogSleepsOnOnceTheRoomIsTaken(t *testing.T) {
+	r := newRig(t)
+	r.refuse(backlog(1000)...)
+	r.offer("n", 1)
+	first := r.tick()
+	if len(first) != maxFutile || first[0] != "pod-0000" {
+		t.Fatalf("retried %q, want %d pods from the oldest on", first, maxFutile)
 	}
+	r.bind("n", first[0])
+	r.refuse(first[1:]...)
+	r.expect()
+}
+
+func TestABacklogThatGainsRoomIsServedEverFaster(t *testing.T) {
+	r := newRig(t)
+	r.refuse(backlog(1000)...)
+	r.offer("a", 400)
+	r.offer("b", 600)
+	var batches []int
+	for retried := r.tick(); len(retried) > 0; retried = r.tick() {
+		batches = append(batches, len(retried))
+		for _, name := range retried {
+			if onA, _ := r.pods.IndexKeys(podsByNode, "a"); len(onA) < 400 {
+				r.bind("a", name)
+			} else {
+				r.bind("b", name)
+			}
+		}
+	}
+	if want := []int{16, 48, 112, 240, 496, 88}; !slices.Equal(batches, want) {
+		t.Errorf("retried batches of %v, want %v", batches, want)
+	}
+}
+
+func TestAHopelessBacklogIsRetriedAFewAtATimeAndEachGetsATurn(t *testing.T) {
+	r := newRig(t)
+	names := backlog(1000)
+	r.refuse(names...)
+	turns := map[string]int{}
+	for range len(names) / (maxFutile / 2) {
+		r.offer("n", 1)
+		retried := r.tick()
+		if len(retried) != maxFutile {
+			t.Fatalf("retried %d pods, want %d", len(retried), maxFutile)
+		}
+		for _, name := range retried {
+			turns[name]++
+		}
+		r.refuse(retried...)
+	}
+	if len(turns) != len(names) {
+		t.Errorf("%d of %d pods were retried", len(turns), len(names))
+	}
+
+	r.refuse("the-newest")
+	r.Watch(r.put("urgent", "", 1), 1)
+	r.offer("n", 1)
+	if retried := r.tick(); !slices.Contains(retried, "the-newest") || !slices.Contains(retried, "urgent") {
+		t.Errorf("retried %q, want the newest and the urgent pod among them", retried)
+	}
+}
+
+func TestRetriesDoNotPileUpInASlowQueue(t *testing.T) {
+	r := newRig(t)
+	r.refuse(backlog(100)...)
+	r.offer("n", 1)
+	r.refuse(r.tick()[:3]...)
+	var batches []int
+	for range 4 {
+		batches = append(batches, len(r.tick()))
+	}
+	// In the end the 13 that never came back are given up on.
+	if want := []int{3, 0, 0, 13}; !slices.Equal(batches, want) {
+		t.Errorf("retried batches of %v, want %v", batches, want)
+	}
+}
+
+func TestAPodThatIsRetriedInVainBacksOffAndMissesNothing(t *testing.T) {
+	r := newRig(t)
+	var pauses []float64
+	for range 8 {
+		r.refuse("p")
+		r.offer("n", 1)
+		offered := r.Now()
+		for len(r.tick()) == 0 && r.Now().Sub(offered) < time.Minute {
+		}
+		pauses = append(pauses, r.Now().Sub(offered).Seconds())
+	}
+	if want := []float64{0.5, 0.5, 1, 2, 4, 8, 10, 10}; !slices.Equal(pauses, want) {
+		t.Errorf("retried after %v s, want %v", pauses, want)
+	}
+}
+
+func TestTheLogIsBoundedAndLosesNoWakeUp(t *testing.T) {
+	r := newRig(t)
+	names := backlog(2 * maxFutile)
+	r.refuse(names...)
+	r.offer("roomy", 1)
+	for range 2 * maxChanges {
+		r.offer("full", 0)
+	}
+	first := r.tick()
+	if len(r.log.changes) > maxChanges {
+		t.Errorf("the log holds %d changes", len(r.log.changes))
+	}
+	r.refuse(first...)
+	r.expect(slices.DeleteFunc(names, func(name string) bool { return slices.Contains(first, name) })...)
 }
 
 func TestACycleMayStartWhileChangesAreTried(t *testing.T) {
-	pod := podOn("p", "")
-	w, change := wakerOf(t, pod)
-	w.Watch(pod, func(Change) bool {
-		if !w.mu.TryLock() {
+	r := newRig(t)
+	judge := r.judge
+	r.judge = func(chance Chance) func(int64) bool {
+		if !r.mu.TryLock() {
 			t.Fatal("Watch would have to wait")
 		}
-		w.mu.Unlock()
-		w.Watch(pod, always)
-		return true
-	})
-	if first, second := change(), change(); len(first) != 1 || len(second) != 1 {
-		t.Errorf("retried %q and then %q, want the pod once for each Watch", first, second)
+		r.mu.Unlock()
+		r.judge = judge
+		r.refuse("p")
+		r.offer("n", 2)
+		return judge(chance)
 	}
+	r.refuse("p")
+	r.offer("n", 1)
+	r.expect("p")
+	r.expect("p")
+	r.expect()
 }

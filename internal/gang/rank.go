@@ -11,7 +11,8 @@ import (
 // share all but the UID, so gangs never interleave and deadlock.
 type Rank struct {
 	Priority int32
-	// Since is the gang's last rejection, else its creation. A lone pod's is its first enqueue.
+	// Since is the gang's last rejection, else its creation. A lone pod's is its
+	// first enqueue, or its last rejection once it has had several.
 	Since time.Time
 	// Gang has only a namespace for a lone pod.
 	Gang Key

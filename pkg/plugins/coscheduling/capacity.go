@@ -1,8 +1,6 @@
 package coscheduling
 
 import (
-	"time"
-
 	v1 "k8s.io/api/core/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -18,7 +16,7 @@ import (
 // capacity checks a gang's minResources against the whole cluster.
 type capacity struct {
 	// reports is nil if the profile does not place pods in lent capacity.
-	reports *cnr.Waker
+	reports *cnr.Waker[struct{}]
 	taken   nodememo.Memo[claimant, gang.Amounts]
 }
 
@@ -34,7 +32,7 @@ func (c *capacity) shortfall(group *gang.Group, pod *v1.Pod, nodes []fwk.NodeInf
 	wanted, available := group.MinResources(), gang.Amounts{}
 	var offers usage.Offers
 	if c.reports != nil && (wanted[qos.ReclaimedMilliCPU] > 0 || wanted[qos.ReclaimedMemory] > 0) {
-		offers.Reports = c.reports.Watch(pod, func(change cnr.Change) bool { return offerGrew(change, c.reports.Now()) })
+		offers.Reports = c.reports.Watch(pod, struct{}{})
 		offers.Now = c.reports.Now()
 	}
 
@@ -82,7 +80,7 @@ func amountOf(r fwk.Resource, name v1.ResourceName) int64 {
 	}
 }
 
-func offerGrew(change cnr.Change, now time.Time) bool {
-	before, after := change.Old, change.New
-	return after != nil && (before == nil || before.OfferErr != nil || before.Stale(now) || !after.Offer.Within(before.Offer))
+func offerGrew(chance cnr.Chance) bool {
+	before, after := chance.Old, chance.New
+	return after != nil && (before == nil || before.OfferErr != nil || before.Stale(chance.Now) || !after.Offer.Within(before.Offer))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
@@ -30,7 +31,7 @@ func (pl *plugin) PreEnqueue(_ context.Context, pod *v1.Pod) *fwk.Status {
 func (pl *plugin) Less(a, b fwk.QueuedEntityInfo) bool { return pl.rank(a).Before(pl.rank(b)) }
 
 func (pl *plugin) rank(entity fwk.QueuedEntityInfo) gang.Rank {
-	rank := gang.Rank{Priority: entity.GetPriority(), Since: ptr.Deref(entity.GetInitialAttemptTimestamp(), entity.GetTimestamp())}
+	rank := gang.Rank{Priority: entity.GetPriority(), Since: queuedSince(entity)}
 	if queued, ok := entity.(*framework.QueuedPodInfo); ok {
 		rank.Gang.Namespace, rank.UID = queued.Pod.Namespace, queued.Pod.UID
 		if key, isMember := gangToJoin(queued.Pod); isMember {
@@ -38,6 +39,18 @@ func (pl *plugin) rank(entity fwk.QueuedEntityInfo) gang.Rank {
 		}
 	}
 	return rank
+}
+
+// attemptsInPlace lets a pod that preempts, or just misses, stay ahead of newer ones.
+const attemptsInPlace = 3
+
+// queuedSince is a lone pod's first enqueue, until it has failed too often. Were it
+// always that, a backlog that events keep retrying would starve every newer pod.
+func queuedSince(entity fwk.QueuedEntityInfo) time.Time {
+	if entity.GetUnschedulableCount() > attemptsInPlace {
+		return entity.GetTimestamp()
+	}
+	return ptr.Deref(entity.GetInitialAttemptTimestamp(), entity.GetTimestamp())
 }
 
 // EventsToRegister covers a gang's minResources, and a pod that changes gangs.
@@ -69,7 +82,7 @@ func (pl *plugin) adaptTo(ctx context.Context, plugins *schedulerconfig.Plugins)
 	}
 	// Other profiles lend nothing, and need no access to CustomNodeResources.
 	if position(plugins.Filter, profile.Fit) >= 0 {
-		pl.capacity.reports, err = cnr.NewWaker(ctx, pl.handle)
+		pl.capacity.reports, err = cnr.NewWaker(ctx, pl.handle, cnr.Alike(offerGrew))
 	}
 	return err
 }

@@ -44,7 +44,7 @@ type plugin struct {
 	classifier        qos.Classifier
 	meter             *usage.Meter
 	native, reclaimed scoring.Strategy
-	waker             *cnr.Waker
+	waker             *cnr.Waker[*usage.Demand]
 	// compareTolerations enables the Gt and Lt operators, as for Node taints.
 	compareTolerations bool
 	// queuesResizes is whether running pods come back to make room for a resize.
@@ -72,7 +72,7 @@ func Factory(classifier qos.Classifier) frameworkruntime.PluginFactory {
 		if err != nil {
 			return nil, err
 		}
-		waker, err := cnr.NewWaker(ctx, handle)
+		waker, err := cnr.NewWaker(ctx, handle, mayLetIn)
 		if err != nil {
 			return nil, err
 		}
@@ -105,7 +105,7 @@ type cycle struct {
 func (pl *plugin) cycle(state fwk.CycleState, pod *v1.Pod) *cycle {
 	return cyclestate.Get(state, Name, func() cycle {
 		demand := usage.DemandOf(pod, pl.classifier)
-		reports := pl.waker.Watch(pod, func(change cnr.Change) bool { return mayLetIn(change, &demand, pl.waker.Now()) })
+		reports := pl.waker.Watch(pod, &demand)
 		return cycle{demand: demand, offers: usage.Offers{Reports: reports, Now: pl.waker.Now()}}
 	})
 }

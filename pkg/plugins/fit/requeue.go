@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
+	nodev1alpha1 "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/client-go/tools/cache"
@@ -58,53 +58,65 @@ func (pl *plugin) afterPodChanges(_ klog.Logger, _ *v1.Pod, oldObj, newObj any) 
 	return fwk.Queue, nil
 }
 
-// mayLetIn reports whether a change of report may let the pod in, or alters the
-// kind of reason that it waits for.
-func mayLetIn(change cnr.Change, pod *usage.Demand, now time.Time) bool {
-	before, after := change.Old, change.New
+// mayLetIn is the judge of whether a change of report may let a pod in, or ends
+// a reason that it waits for.
+func mayLetIn(chance cnr.Chance) func(*usage.Demand) bool {
+	before, after := chance.Old, chance.New
 	switch {
-	case pod.LevelErr != nil:
-		return false
-	case before == nil:
-		return pod.NeedsOffer()
+	case before == nil || chance.Reconsidered():
+		return needsOffer
 	case after == nil:
-		return len(before.Taints) > 0 && !pod.NeedsOffer()
-	case !slices.Equal(before.Taints, after.Taints):
-		return true
-	case !pod.NeedsOffer() || after.OfferErr != nil || after.Stale(now):
-		return false
-	case before.OfferErr != nil || before.Stale(now):
-		return true
-	default:
-		grew := (pod.Reclaimed.MilliCPU > 0 && after.Offer.MilliCPU > before.Offer.MilliCPU) ||
-			(pod.Reclaimed.Memory > 0 && after.Offer.Memory > before.Offer.Memory)
-		return grew && pod.Reclaimed.Within(after.Offer)
+		return func(pod *usage.Demand) bool {
+			return pod.LevelErr == nil && len(before.Taints) > 0 && !pod.NeedsOffer()
+		}
+	}
+	lifted := slices.DeleteFunc(slices.Clone(before.Taints), func(taint nodev1alpha1.Taint) bool { return slices.Contains(after.Taints, taint) })
+	offerHelps := judgeOffer(chance)
+	return func(pod *usage.Demand) bool {
+		applies := func(taint nodev1alpha1.Taint) bool { return taint.QoSLevel == "" || taint.QoSLevel == pod.Level }
+		return pod.LevelErr == nil && (slices.ContainsFunc(lifted, applies) || offerHelps(pod))
 	}
 }
 
-// nodeCacheLag is ample time for the scheduler's cache to apply a Node event
-// that it was handed at the same moment as this plugin.
-const nodeCacheLag = time.Second
+func needsOffer(pod *usage.Demand) bool { return pod.LevelErr == nil && pod.NeedsOffer() }
+
+// judgeOffer is for a node that has a report both before and after.
+func judgeOffer(chance cnr.Chance) func(*usage.Demand) bool {
+	before, after := chance.Old, chance.New
+	switch {
+	case after.OfferErr != nil || after.Stale(chance.Now):
+		return func(*usage.Demand) bool { return false }
+	case before.OfferErr != nil || before.Stale(chance.Now):
+		return needsOffer
+	}
+	var borrowed qos.Amounts
+	for _, pod := range chance.Stayers {
+		borrowed = borrowed.Plus(qos.Request(pod))
+	}
+	free := qos.Amounts{MilliCPU: max(0, after.Offer.MilliCPU-borrowed.MilliCPU), Memory: max(0, after.Offer.Memory-borrowed.Memory)}
+	return func(pod *usage.Demand) bool {
+		grew := (pod.Reclaimed.MilliCPU > 0 && after.Offer.MilliCPU > before.Offer.MilliCPU) ||
+			(pod.Reclaimed.Memory > 0 && after.Offer.Memory > before.Offer.Memory)
+		return grew && pod.Reclaimed.Within(free)
+	}
+}
 
 // watchNodes makes up for NodeResourcesFit's hint on Node events. That hint
 // forgets ignoredResources, so it never retries a pod that requests reclaimed
 // resources and lacked a pod slot or a device. Hints of this plugin cannot
 // help, as they run only for pods that it rejected itself.
 func (pl *plugin) watchNodes(nodes cache.SharedIndexInformer) error {
-	reconsider := func(node *v1.Node) {
-		time.AfterFunc(nodeCacheLag, func() { pl.waker.Reconsider(node.Name) })
-	}
 	_, err := nodes.AddEventHandler(cache.ResourceEventHandlerDetailedFuncs{
 		AddFunc: func(object any, isInInitialList bool) {
 			if !isInInitialList {
-				reconsider(object.(*v1.Node))
+				pl.waker.Reconsider(object.(*v1.Node).Name)
 			}
 		},
 		UpdateFunc: func(oldObj, newObj any) {
 			before, after := oldObj.(*v1.Node), newObj.(*v1.Node)
 			upgraded := before.Status.NodeInfo.KubeletVersion != after.Status.NodeInfo.KubeletVersion // No event tells of this.
 			if upgraded || !equality.Semantic.DeepEqual(before.Status.Allocatable, after.Status.Allocatable) {
-				reconsider(after)
+				pl.waker.Reconsider(after.Name)
 			}
 		},
 	})

@@ -22,6 +22,8 @@ func TestChangesThatCannotHelpRetryNothing(t *testing.T) {
 	}
 	tainted := offer(0, 0)
 	tainted.Taints = []nodev1alpha1.Taint{objects.Taint("t", v1.TaintEffectNoSchedule, "")}
+	closed := offer(0, 0)
+	closed.Taints = []nodev1alpha1.Taint{objects.Taint("t", v1.TaintEffectNoSchedule, qos.Reclaimed)}
 	batch, online := objects.ReclaimedPod("p", "2000", ""), objects.OnlinePod("p", "1", "")
 
 	for name, tc := range map[string]struct {
@@ -38,11 +40,27 @@ func TestChangesThatCannotHelpRetryNothing(t *testing.T) {
 		"an online pod and a larger offer": {online, offer(0, 0), offer(9000, 9), false},
 		"an online pod and a new report":   {online, nil, offer(9000, 9), false},
 		"an online pod and a lifted taint": {online, tainted, offer(0, 0), true},
+		"a new taint":                      {batch, offer(0, 0), tainted, false},
+		"its own level's taint is lifted":  {batch, closed, offer(0, 0), true},
+		"another level's taint is lifted":  {online, closed, offer(0, 0), false},
+		"its node has changed":             {batch, closed, closed, true},
 		"an invalid level":                 {objects.Pod("p").Level("x"), tainted, offer(0, 0), false},
 	} {
 		demand := usage.DemandOf(tc.pod.Obj(), qos.Classifier{})
-		if got := mayLetIn(cnr.Change{Old: tc.old, New: tc.new}, &demand, time.Now()); got != tc.want {
+		if got := mayLetIn(cnr.Chance{Change: cnr.Change{Old: tc.old, New: tc.new}, Now: time.Now()})(&demand); got != tc.want {
 			t.Errorf("%s: retried = %t, want %t", name, got, tc.want)
+		}
+	}
+}
+
+func TestAnOfferHelpsOnlyWithWhatIsNotBorrowed(t *testing.T) {
+	demand := usage.DemandOf(objects.ReclaimedPod("p", "2000", "").Obj(), qos.Classifier{})
+	// Memory is overdrawn, but the pod asks for none.
+	stayers := []*v1.Pod{objects.ReclaimedPod("a", "1000", "1Gi").Obj(), objects.ReclaimedPod("b", "500", "").Obj(), objects.OnlinePod("c", "9", "").Obj()}
+	for milliCPU, want := range map[int64]bool{3499: false, 3500: true} {
+		change := cnr.Change{Old: &cnr.Report{}, New: &cnr.Report{Offer: qos.Amounts{MilliCPU: milliCPU}}}
+		if got := mayLetIn(cnr.Chance{Change: change, Stayers: stayers})(&demand); got != want {
+			t.Errorf("an offer of %d: retried = %t, want %t", milliCPU, got, want)
 		}
 	}
 }

@@ -30,7 +30,7 @@ const (
 )
 
 type plugin struct {
-	waker      *cnr.Waker
+	waker      *cnr.Waker[struct{}]
 	inflations nodememo.Memo[struct{}, inflation]
 	pinned     nodememo.Memo[struct{}, int64]
 }
@@ -45,7 +45,7 @@ var (
 
 // New builds the plugin, for app.WithPlugin. It ignores any arguments.
 func New(ctx context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
-	waker, err := cnr.NewWaker(ctx, handle)
+	waker, err := cnr.NewWaker(ctx, handle, cnr.Alike(mayLetIn))
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +75,7 @@ func (pl *plugin) cycle(state fwk.CycleState, pod *v1.Pod) *cycle {
 		}
 		c := cycle{pod: cpuUseOf(pod)}
 		if c.pod.requested > 0 {
-			c.reports = pl.waker.Watch(pod, mayLetIn)
+			c.reports = pl.waker.Watch(pod, struct{}{})
 		}
 		return c
 	})

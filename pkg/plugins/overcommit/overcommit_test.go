@@ -85,7 +85,7 @@ func TestFilter(t *testing.T) {
 func TestHeartbeatsWakeNobody(t *testing.T) {
 	var before, after cnr.Report
 	after.Annotations = annotations{offer.HeartbeatAnnotation: "2026-01-01T00:00:00Z"}
-	if mayLetIn(cnr.Change{Old: &before, New: &after}) {
+	if mayLetIn(cnr.Chance{Change: cnr.Change{Old: &before, New: &after}}) {
 		t.Error("a heartbeat retries waiting pods")
 	}
 }

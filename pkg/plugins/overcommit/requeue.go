@@ -35,6 +35,6 @@ func afterNodeChanges(_ klog.Logger, _ *v1.Pod, oldObj, newObj any) (fwk.Queuein
 
 // mayLetIn reports whether a change of report may let a pod in. Heartbeats are
 // annotations too, and must not.
-func mayLetIn(change cnr.Change) bool {
-	return change.Old == nil || change.New != nil && pinningOf(change.Old) != pinningOf(change.New)
+func mayLetIn(chance cnr.Chance) bool {
+	return chance.Old == nil || chance.New != nil && pinningOf(chance.Old) != pinningOf(chance.New)
 }

@@ -3,8 +3,10 @@ package topology
 import (
 	"context"
 	"fmt"
+	"sync"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
@@ -15,18 +17,12 @@ import (
 
 // EventsToRegister covers pods and nodes. Reports wake pods through mayLetIn.
 func (pl *plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
-	events := []fwk.ClusterEventWithHint{
+	return []fwk.ClusterEventWithHint{
 		// A report can list any pod, so any pod may free a zone.
 		{Event: fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: fwk.Delete | fwk.UpdatePodScaleDown}},
 		{Event: fwk.ClusterEvent{Resource: fwk.TargetPod, ActionType: fwk.Update}, QueueingHintFn: pl.afterPodChanges},
 		{Event: fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add}},
-	}
-	if pl.rules.Native {
-		events = append(events, fwk.ClusterEventWithHint{
-			Event: fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: fwk.Update}, QueueingHintFn: afterInitContainersEnd,
-		})
-	}
-	return events, nil
+	}, nil
 }
 
 // afterPodChanges must skip the scheduler's own writes to the pod, or each
@@ -43,30 +39,46 @@ func (pl *plugin) afterPodChanges(_ klog.Logger, _ *v1.Pod, oldObj, newObj any) 
 	return fwk.Queue, nil
 }
 
-// afterInitContainersEnd catches memory that comes free with no change of report.
-func afterInitContainersEnd(_ klog.Logger, _ *v1.Pod, oldObj, newObj any) (fwk.QueueingHint, error) {
-	before, after, err := schedutil.As[*v1.Pod](oldObj, newObj)
+// watchInitContainers catches memory that comes free with no change of report. It is
+// no hint, as the queue would then go through all waiting pods at each update of any bound one.
+func (pl *plugin) watchInitContainers(pods cache.SharedIndexInformer) error {
+	_, err := pods.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: func(oldObj, newObj any) {
+		if pod := newObj.(*v1.Pod); initContainersEnded(oldObj.(*v1.Pod), pod) {
+			pl.waker.Reconsider(pod.Spec.NodeName)
+		}
+	}})
 	if err != nil {
-		return fwk.Queue, err
+		return fmt.Errorf("watch pods: %w", err)
 	}
-	if len(after.Spec.InitContainers) > 0 && !numa.Initialized(before) && numa.Initialized(after) {
-		return fwk.Queue, nil
-	}
-	return fwk.QueueSkip, nil
+	return nil
 }
 
-// mayLetIn reports whether a change of report may let the pod in, or alters the
-// reason that it waits for.
-func (pl *plugin) mayLetIn(change cnr.Change, pod *numa.Pod) bool {
-	before, after := change.Old, change.New
+func initContainersEnded(before, after *v1.Pod) bool {
+	return len(after.Spec.InitContainers) > 0 && !numa.Initialized(before) && numa.Initialized(after)
+}
+
+// mayLetIn is the judge of whether a change of report may let a pod in, or alters
+// the reason that it waits for.
+func (pl *plugin) mayLetIn(chance cnr.Chance) func(*numa.Pod) bool {
+	before, after := chance.Old, chance.New
+	needsReport := func(pod *numa.Pod) bool { return pod.NeedsReport() && !pl.allowUnreported }
 	switch {
 	case before == nil:
-		return pod.NeedsReport() && !pl.allowUnreported
-	case after == nil && pod.NeedsReport() && !pl.allowUnreported:
-		return false
-	case after != nil && before.Topology.Digest == after.Topology.Digest:
-		return false
-	default:
-		return pl.rules.Constrains(&before.Topology, pod) || pod.NeedsReport() && pl.malformed(before)
+		return needsReport
+	case after != nil && before.Topology.Digest == after.Topology.Digest && !chance.Reconsidered():
+		return func(*numa.Pod) bool { return false }
+	}
+	zones := sync.OnceValue(func() *numa.Node { return pl.rules.NewNode(&after.Topology, chance.Stayers) })
+	return func(pod *numa.Pod) bool {
+		switch {
+		case after == nil && needsReport(pod):
+			return false
+		case pod.NeedsReport() && pl.malformed(before):
+			return !chance.Reconsidered()
+		case !pl.rules.Constrains(&before.Topology, pod):
+			return false
+		default:
+			return after == nil || !pl.rules.Constrains(&after.Topology, pod) || zones().Admit(pod) == numa.Fits
+		}
 	}
 }

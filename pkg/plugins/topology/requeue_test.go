@@ -6,6 +6,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/ebb-scheduler/ebb/internal/cnr"
 	"github.com/ebb-scheduler/ebb/internal/numa"
@@ -26,13 +27,25 @@ func TestWhichReportsWakeAPod(t *testing.T) {
 		want   bool
 	}{
 		"other zones":                     {guaranteed, cnr.Change{Old: report("1"), New: report("2")}, true},
-		"the same zones":                  {guaranteed, cnr.Change{Old: report("1"), New: report("1")}, false},
+		"other zones, still too small":    {guaranteed, cnr.Change{Old: report("0"), New: report("1")}, false},
+		"the same zones":                  {guaranteed, cnr.Change{Old: report("2"), New: report("2")}, false},
 		"a needed report goes":            {guaranteed, cnr.Change{Old: report("1")}, false},
 		"zones that list none of a pod's": {reclaimed, cnr.Change{Old: report("1"), New: report("2")}, false},
 		"a report that is not needed":     {reclaimed, cnr.Change{New: report("2")}, false},
 	} {
-		if got := pl.mayLetIn(tc.change, pl.rules.NewPod(tc.pod.Obj())); got != tc.want {
+		if got := pl.mayLetIn(cnr.Chance{Change: tc.change})(pl.rules.NewPod(tc.pod.Obj())); got != tc.want {
 			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}
+
+func TestZonesHelpOnlyWithWhatNoPodHolds(t *testing.T) {
+	pl := &plugin{rules: numa.Rules{Native: true}}
+	report := cnr.Parse(objects.Zones("n", "SingleNUMANodePodLevel").Socket(objects.Native("8", "8Gi")).Unstructured())
+	helps := pl.mayLetIn(cnr.Chance{Change: cnr.Change{Old: report, New: report}, Stayers: []*v1.Pod{objects.OnlinePod("resident", "6", "1Gi").Obj()}})
+	for cpus, want := range map[string]bool{"2": true, "3": false} {
+		if got := helps(pl.rules.NewPod(objects.OnlinePod("p", cpus, "1Gi").Obj())); got != want {
+			t.Errorf("a pod of %s CPUs: got %t", cpus, got)
 		}
 	}
 }
@@ -42,9 +55,20 @@ func TestStatusUpdatesWakeNobody(t *testing.T) {
 	after := before.DeepCopy()
 	after.Status.Conditions = []v1.PodCondition{{Type: v1.PodScheduled, Status: v1.ConditionFalse}}
 	pl := &plugin{rules: numa.Rules{Native: true}}
-	for name, hint := range map[string]fwk.QueueingHintFn{"its own": pl.afterPodChanges, "another's": afterInitContainersEnd} {
-		if got, err := hint(klog.Background(), after, before, after); got != fwk.QueueSkip || err != nil {
-			t.Errorf("%s: got %v, %v", name, got, err)
+	if got, err := pl.afterPodChanges(klog.Background(), after, before, after); got != fwk.QueueSkip || err != nil {
+		t.Errorf("its own: got %v, %v", got, err)
+	}
+	if initContainersEnded(before, after) {
+		t.Error("another's counts as the end of its init containers")
+	}
+
+	events, err := pl.EventsToRegister(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, registered := range events {
+		if framework.MatchClusterEvents(registered.Event, framework.EventAssignedPodUpdate) {
+			t.Errorf("%s has the queue go through all waiting pods", registered.Event.Label())
 		}
 	}
 }

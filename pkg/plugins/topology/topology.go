@@ -42,7 +42,7 @@ type plugin struct {
 	rules           numa.Rules
 	scorer          numa.Scorer
 	allowUnreported bool
-	waker           *cnr.Waker
+	waker           *cnr.Waker[*numa.Pod]
 	// nodes is keyed by the topology's digest, so it outlives heartbeats.
 	nodes nodememo.Memo[uint64, *numa.Node]
 }
@@ -67,21 +67,25 @@ func Factory(classifier qos.Classifier) frameworkruntime.PluginFactory {
 		if err != nil {
 			return nil, err
 		}
-		waker, err := cnr.NewWaker(ctx, handle)
-		if err != nil {
-			return nil, err
-		}
 		rules := numa.Rules{Native: args.ResourcePluginPolicy == config.ResourcePluginPolicyNative, Classifier: classifier}
 		for _, name := range args.AlignedResources {
 			rules.Aligned = append(rules.Aligned, v1.ResourceName(name))
 		}
-		return &plugin{
+		pl := &plugin{
 			handle:          handle,
 			rules:           rules,
 			scorer:          newScorer(args.ScoringStrategy),
 			allowUnreported: rules.Native && args.AllowUnreportedNodes,
-			waker:           waker,
-		}, nil
+		}
+		if pl.waker, err = cnr.NewWaker(ctx, handle, pl.mayLetIn); err != nil {
+			return nil, err
+		}
+		if rules.Native {
+			if err := pl.watchInitContainers(handle.SharedInformerFactory().Core().V1().Pods().Informer()); err != nil {
+				return nil, err
+			}
+		}
+		return pl, nil
 	}
 }
 
@@ -114,7 +118,7 @@ func (pl *plugin) cycle(state fwk.CycleState, pod *v1.Pod) *cycle {
 		p := pl.rules.NewPod(pod)
 		c := cycle{rules: &pl.rules, pod: p}
 		if p.Checked() || p.Scored() {
-			c.reports = pl.waker.Watch(pod, func(change cnr.Change) bool { return pl.mayLetIn(change, p) })
+			c.reports = pl.waker.Watch(pod, p)
 		}
 		return c
 	})
