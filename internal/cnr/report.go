@@ -41,6 +41,8 @@ type Report struct {
 
 	// heartbeat is nil without the annotation, and the zero time if it is unparsable.
 	heartbeat *time.Time
+	// blank is true between the two calls in which ebb's agent creates the object and writes its status.
+	blank bool
 }
 
 // Parse reads a CustomNodeResource as the API server returns it. It works on
@@ -62,7 +64,7 @@ func Parse(object *unstructured.Unstructured) *Report {
 
 	if text, ok := r.Annotations[offer.HeartbeatAnnotation]; ok {
 		beat, _ := time.Parse(time.RFC3339, text) // The zero time is stale.
-		r.heartbeat = &beat
+		r.heartbeat, r.blank = &beat, object.Object["status"] == nil
 	}
 	return r
 }

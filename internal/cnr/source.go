@@ -112,6 +112,13 @@ func (s *Source) subscribe(notify func(Change)) {
 }
 
 func (s *Source) put(logger klog.Logger, report *Report) {
+	// It would pass for the report of a node that aligns nothing.
+	if report.blank {
+		if s.View().Get(report.Name) != nil {
+			s.set(report.Name, nil)
+		}
+		return
+	}
 	old := s.set(report.Name, report)
 	// Agents update often: log the same damage once.
 	if err := report.Damage(); err != nil && (old == nil || fmt.Sprint(old.Damage()) != err.Error()) {

@@ -144,6 +144,21 @@ func TestInitContainersGiveTheirMemoryBack(t *testing.T) {
 	e.WaitBound(pod)
 }
 
+func TestAReportThatTheAgentHasOnlyCreatedIsNone(t *testing.T) {
+	e := testenv.New(t)
+	e.AddNode("n", roomy)
+	e.Must(e.Apply(e.Ctx, `
+apiVersion: node.katalyst.kubewharf.io/v1alpha1
+kind: CustomNodeResource
+metadata: {name: "n", annotations: {ebb.sh/heartbeat: "2026-01-01T00:00:00Z"}}`))
+	e.Scheduler(e.File(nativeConfig))
+
+	pod := e.AddPod(objects.OnlinePod("pinned", "4", "1Gi"))
+	e.WaitRejected(pod, noCNR)
+	report(e, idle("n"))
+	e.WaitBound(pod)
+}
+
 func TestUnreportedNodesCanBeAllowed(t *testing.T) {
 	e := testenv.New(t)
 	addNode(e, idle("n"))
