@@ -5,13 +5,13 @@ import (
 	"slices"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ebb-scheduler/ebb/test/simnode"
 	"github.com/ebb-scheduler/ebb/test/soak/check"
@@ -36,7 +36,7 @@ type track struct {
 
 func (r *Rig) tracks() []track {
 	return []track{
-		{name: "processes", pause: 30, restarts: true, faults: []fault{
+		{name: "processes", pause: 60, restarts: true, faults: []fault{
 			{"kill -9 of the scheduler", r.killScheduler},
 			{"kill -9 of the controller", func(dice) { r.leaderOf(check.Controller).instance().Kill() }},
 			// One agent is spared, so that some process lives through the whole run.
@@ -154,22 +154,42 @@ func (r *Rig) removeNode(d dice) {
 // drain evicts what it can in a few rounds, and then uncordons the node.
 func (r *Rig) drain(d dice) {
 	node := oneOf(d, r.kubelets...).Node.Name
-	cordon := func(patch string) {
-		r.insist("patch a Node", func() error {
-			_, err := r.Client.CoreV1().Nodes().Patch(r.ctx, node, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
-			return err
-		})
-	}
-	cordon(`{"spec":{"unschedulable":true}}`)
-	defer cordon(`{"spec":{"unschedulable":false}}`)
+	defer r.cordon(node)()
 	for range d.between(3, 6) {
 		for _, pod := range r.listPods(metav1.ListOptions{FieldSelector: "status.phase=Running,spec.nodeName=" + node}) {
-			eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: pod.Name}}
-			// A budget refuses some.
-			_ = r.Client.CoreV1().RESTClient().Post().Namespace(namespace).Resource("pods").Name(pod.Name).SubResource("eviction").Body(eviction).MaxRetries(0).Do(r.ctx).Error()
+			r.evict(pod.Name)
 		}
 		r.sleep(time.Second)
 	}
+}
+
+// strandGangs takes one member from each gang, and cordons all nodes, so that none can be made whole.
+func (r *Rig) strandGangs() (uncordon func()) {
+	var undo []func()
+	for _, k := range r.kubelets {
+		undo = append(undo, r.cordon(k.Node.Name))
+	}
+	for _, gang := range r.jobs.gangs() {
+		if members := r.listPods(metav1.ListOptions{LabelSelector: batchv1.JobNameLabel + "=" + gang, FieldSelector: "status.phase=Running"}); len(members) > 0 {
+			r.evict(members[0].Name)
+		}
+	}
+	return func() {
+		for _, uncordon := range undo {
+			uncordon()
+		}
+	}
+}
+
+func (r *Rig) cordon(node string) (uncordon func()) {
+	r.patch(nodes, "", node, `{"spec":{"unschedulable":true}}`)
+	return func() { r.patch(nodes, "", node, `{"spec":{"unschedulable":false}}`) }
+}
+
+// evict tries once, as a budget may refuse.
+func (r *Rig) evict(pod string) {
+	eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: pod}}
+	_ = r.Client.CoreV1().RESTClient().Post().Namespace(namespace).Resource("pods").Name(pod).SubResource("eviction").Body(eviction).MaxRetries(0).Do(r.ctx).Error()
 }
 
 func (r *Rig) listPods(options metav1.ListOptions) (pods []v1.Pod) {

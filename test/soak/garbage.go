@@ -38,7 +38,7 @@ func (r *Rig) garbleAnnotations(d dice) {
 			return unless(apierrors.IsAlreadyExists, err)
 		})
 	}
-	nodes, pods := v1.SchemeGroupVersion.WithResource("nodes"), v1.SchemeGroupVersion.WithResource("pods")
+	pods := v1.SchemeGroupVersion.WithResource("pods")
 	node, key, value := oneOf(d, r.kubelets...).Node.Name, oneOf(d, harmlessKeys...), junk(d)
 	r.patch(nodes, "", node, annotating("ebb.sh/pod-launchers", new(junk(d))))
 	garbled := r.listPods(metav1.ListOptions{LabelSelector: "app=" + oneOf(d, "cart", "cache", "crawler")})
@@ -61,11 +61,15 @@ func (r *Rig) garbleCustomResources(d dice) {
 	for _, k := range r.kubelets {
 		amount := oneOf(d, `"lots"`, `"-5"`, `-5`, `"1e99999"`, `""`)
 		status := oneOf(d,
-			fmt.Sprintf(`{"resources":{"allocatable":{%q:%s}}}`, oneOf(d, lentCPU, lentMemory), amount),
-			`{"topologyPolicy":"Sideways"}`,
-			`{"topologyZone":[{"type":"Socket","name":7,"children":"none"}]}`,
-			`{"topologyZone":[{"type":"Socket","name":"0","children":[{"type":"Numa","name":"-1","resources":{"allocatable":{"cpu":"many"}}}]}]}`)
-		r.patch(reports, "", k.Node.Name, `{"status":`+status+`}`, "status")
+			fmt.Sprintf(`"path":"/status/resources/allocatable","value":{%q:%s}`, oneOf(d, lentCPU, lentMemory), amount),
+			`"path":"/status/topologyPolicy","value":"Sideways"`,
+			`"path":"/status/topologyZone","value":[{"type":"Socket","name":7,"children":"none"}]`,
+			`"path":"/status/topologyZone","value":[{"type":"Socket","name":"0","children":[{"type":"Numa","name":"-1","resources":{"allocatable":{"cpu":"many"}}}]}]`)
+		r.insist("garble a status", func() error {
+			_, err := r.Dynamic.Resource(reports).Patch(r.ctx, k.Node.Name, types.JSONPatchType, []byte(`[{"op":"add",`+status+`}]`), metav1.PatchOptions{}, "status")
+			// A report without a status is left so. Given one, it would be the sound report of a node without a NUMA policy.
+			return unless(apierrors.IsInvalid, unless(apierrors.IsNotFound, err))
+		})
 		r.patch(reports, "", k.Node.Name, annotating(oneOf(d, "ebb.sh/heartbeat", "ebb.sh/terms"), new(junk(d))))
 	}
 	r.patch(profiles, namespace, "web", annotating("spd.katalyst.kubewharf.io/baselineSentinel", new(junk(d))))

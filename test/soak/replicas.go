@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -72,7 +74,12 @@ func (r *Rig) launchScheduler(component *chart.Component, kubeconfig string) (*i
 		return nil, err
 	}
 	return &instance{Process: s.Process, metrics: func(ctx context.Context) (string, error) {
-		if _, err := s.Get(ctx, "/debug/pprof/heap?gc=1"); err != nil {
+		// This collects garbage, and says where a leak is.
+		profile, err := s.Get(ctx, "/debug/pprof/heap?gc=1")
+		if err == nil {
+			err = os.WriteFile(filepath.Join(r.Dir, fmt.Sprintf("kube-scheduler-%d-heap.pprof", s.PID())), []byte(profile), 0o644)
+		}
+		if err != nil {
 			return "", err
 		}
 		return s.Get(ctx, "/metrics")

@@ -41,6 +41,7 @@ var values string
 const namespace = metav1.NamespaceDefault
 
 var (
+	nodes     = v1.SchemeGroupVersion.WithResource("nodes")
 	reports   = schema.GroupVersionResource{Group: "node.katalyst.kubewharf.io", Version: "v1alpha1", Resource: "customnoderesources"}
 	podGroups = schema.GroupVersionResource{Group: "scheduling.x-k8s.io", Version: "v1alpha1", Resource: "podgroups"}
 	profiles  = schema.GroupVersionResource{Group: "workload.katalyst.kubewharf.io", Version: "v1alpha1", Resource: "serviceprofiledescriptors"}
@@ -70,7 +71,7 @@ type Rig struct {
 // Start returns a rig, which the caller must Stop. It takes over klog's output.
 func Start(ctx context.Context, seed uint64) (_ *Rig, err error) {
 	r := &Rig{seed: seed, acted: make(chan struct{})}
-	if r.Cluster, err = cluster.Start(ctx, cluster.Options{}); err != nil {
+	if r.Cluster, err = cluster.Start(ctx, cluster.Options{APIServerEnv: []string{"GOGC=300"}}); err != nil {
 		return nil, err
 	}
 	r.ctx, r.stop = context.WithCancelCause(ctx)
@@ -101,16 +102,17 @@ func (r *Rig) Stop() {
 	r.journal.Close()
 }
 
-// SaveLogs copies the programs' logs, and soak.log with each fault, call and change of a pod.
+// SaveLogs copies the programs' logs, the schedulers' heap profiles, and soak.log with each fault, call and change of a pod.
 func (r *Rig) SaveLogs() (dir string, _ error) {
 	root, err := cluster.Root()
 	if err != nil {
 		return "", err
 	}
 	dir = filepath.Join(root, "bin", "soak-logs", fmt.Sprint(r.seed, time.Now().Format("-20060102-150405")))
-	logs, _ := filepath.Glob(filepath.Join(r.Dir, "*.log")) // The pattern is valid.
+	logs, _ := filepath.Glob(filepath.Join(r.Dir, "*.log")) // The patterns are valid.
+	heaps, _ := filepath.Glob(filepath.Join(r.Dir, "*.pprof"))
 	errs := []error{os.MkdirAll(dir, 0o755)}
-	for _, path := range logs {
+	for _, path := range append(logs, heaps...) {
 		text, err := os.ReadFile(path)
 		errs = append(errs, err, os.WriteFile(filepath.Join(dir, filepath.Base(path)), text, 0o644))
 	}

@@ -19,8 +19,8 @@ import (
 var errNotYet = errors.New("not yet")
 
 // Run inflicts faults for that long, and longer if each kind has not come up, or
-// nothing has been preempted or evicted yet. Then it lets the cluster settle,
-// full and without its jobs. An error means that the soak itself could not go on.
+// nothing has been preempted or evicted yet. Then it lets the cluster settle:
+// full, with its gangs stranded, and without its jobs. An error means that the soak itself could not go on.
 func (r *Rig) Run(duration time.Duration) (*Report, error) {
 	report := &Report{Seed: r.seed, Faults: map[string]int{}}
 	began := time.Now()
@@ -42,8 +42,14 @@ func (r *Rig) Run(duration time.Duration) (*Report, error) {
 	}
 	r.Checker.Add(r.await(func() []check.Violation { return r.unsettled(ended, false) })...)
 	report.Settling = time.Since(ended)
+
+	r.logger.Info("The gangs are stranded")
+	uncordon := r.strandGangs()
+	r.Checker.Add(r.await(func() []check.Violation { return r.unsettled(ended, false) })...)
+
 	r.logger.Info("The jobs end")
 	r.jobs.endBefore(ended.Add(time.Hour))
+	uncordon()
 	r.Checker.Add(r.await(func() []check.Violation { return r.unsettled(ended, true) })...)
 	r.Checker.Add(r.await(func() (found []check.Violation) {
 		report.End, found = r.footprints()

@@ -1,7 +1,7 @@
 # The chart's values in a soak. Minutes become seconds, so that a short run sees each thing happen.
 scheduler:
   logLevel: 2
-  partialGangTimeoutSeconds: 8
+  partialGangTimeoutSeconds: 4
   # Otherwise a node whose report is missing is sent pods that it cannot align, as documented.
   numa: {allowUnreportedNodes: false}
 agent:

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -24,6 +25,7 @@ func main() {
 	keepLogs := flags.Bool("keep-logs", false, "Keep the logs also if nothing went wrong.")
 	_ = flags.Parse(os.Args[1:]) // It exits on an error.
 
+	debug.SetGCPercent(400) // The heap is small, and CPU is what a soak costs.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	if err := run(ctx, *seed, *duration, *programs, *keepLogs); err != nil {

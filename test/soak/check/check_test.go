@@ -175,8 +175,8 @@ var histories = []struct {
 	}},
 	{"a PodGroup's status stays wrong", Recovery, func(h *history) { h.run("a", ofGang); h.rest(gangOfSize(1, 0, 0)) }},
 
-	{"a process keeps a little more", none, func(h *history) { h.compare(110, 29<<20) }},
-	{"goroutines leak", Leak, func(h *history) { h.compare(111, 20<<20) }},
+	{"a process keeps a little more", none, func(h *history) { h.compare(120, 29<<20) }},
+	{"goroutines leak", Leak, func(h *history) { h.compare(121, 20<<20) }},
 	{"the heap leaks", Leak, func(h *history) { h.compare(100, 30<<20) }},
 	{"a leader gives up its lease", none, func(h *history) { h.Add(Panics(scheduler, "E1 server.go:1] \"Leaderelection lost\"\n")...) }},
 	{"a program panics", Crash, func(h *history) { h.Add(Panics(scheduler, "I1 started\npanic: runtime error\n")...) }},

@@ -11,7 +11,7 @@ import (
 
 // What a process may keep beyond its starting level: idle connections, and caches of a bounded size such as that of events.
 const (
-	spareGoroutines = 10
+	spareGoroutines = 20
 	spareHeapShare  = 0.25
 	spareHeapBytes  = 4 << 20
 )

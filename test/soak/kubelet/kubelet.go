@@ -26,6 +26,7 @@ const RunsFor = "soak.ebb.sh/runs-for"
 
 const (
 	syncPeriod = 200 * time.Millisecond
+	hostPeriod = 500 * time.Millisecond
 	// stopTime is how long a pod takes to stop, whatever its grace period.
 	stopTime = 500 * time.Millisecond
 )
@@ -74,7 +75,7 @@ func (k *Kubelet) Run(ctx context.Context) error {
 	defer syncing.Wait()
 	defer cancel()
 	syncing.Go(func() { wait.UntilWithContext(ctx, k.sync, syncPeriod) })
-	return k.Host.Run(ctx, syncPeriod)
+	return k.Host.Run(ctx, hostPeriod)
 }
 
 // See takes in changes to any node's pods. It admits pods in the order of their binding.
