@@ -35,7 +35,7 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/offer"
 )
 
-// Agent is one node's agent. Its steps (Survey, RefreshProfiles, Sample, Publish
+// Agent is one node's agent. Its steps (Survey, RefreshSPDs, Sample, Publish
 // and Evict) may run side by side, but none beside itself. Run repeats them.
 type Agent struct {
 	options   *Options
@@ -48,7 +48,7 @@ type Agent struct {
 	faults    faultlog.Log
 
 	view     *apiview.Watch
-	profiles *apiview.Profiles
+	spds     *apiview.SPDs
 	cnr      *publish.CNR
 	registry *remote.Registry
 
@@ -99,7 +99,7 @@ func New(logger klog.Logger, options *Options, clk clock.WithTicker) (*Agent, er
 		return nil, err
 	}
 	a.view = apiview.NewWatch(a.clients.core, options.nodeName)
-	a.profiles = apiview.NewProfiles(a.clients.dynamic)
+	a.spds = apiview.NewSPDs(a.clients.dynamic)
 	a.cnr = publish.NewCNR(a.clients.dynamic, options.nodeName)
 	a.offer = publish.NewOffer(a.cnr, options.pace, options.heartbeatPeriod, a.started)
 

@@ -49,7 +49,7 @@ func (a *Agent) Run(ctx context.Context) error {
 
 	if cache.WaitForCacheSync(ctx.Done(), a.view.HasSynced) {
 		sampled := make(chan struct{}, 1)
-		start(a.every(a.options.samplePeriod, a.RefreshProfiles))
+		start(a.every(a.options.samplePeriod, a.RefreshSPDs))
 		start(a.every(a.options.samplePeriod, func(ctx context.Context) {
 			a.Sample(ctx)
 			select {

@@ -37,11 +37,11 @@ func (a *Agent) Survey(ctx context.Context) {
 	a.layout.Store(&next)
 }
 
-// RefreshProfiles fetches the ServiceProfileDescriptors that are due.
-func (a *Agent) RefreshProfiles(ctx context.Context) {
+// RefreshSPDs fetches the ServiceProfileDescriptors that are due.
+func (a *Agent) RefreshSPDs(ctx context.Context) {
 	callCtx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	a.faults.Task(ctx, "read baselines", a.profiles.Refresh(callCtx, a.view.Pods(), a.clock.Now()))
+	a.faults.Task(ctx, "read baselines", a.spds.Refresh(callCtx, a.view.Pods(), a.clock.Now()))
 }
 
 // Sample measures the node, holds reclaimed pods to their limits and works out
@@ -94,7 +94,7 @@ func (a *Agent) describe(objects []*v1.Pod) []*sample.Pod {
 	assigned := a.layout.Load().assigned
 	pods := a.describer.Describe(objects)
 	for _, pod := range pods {
-		pod.Baseline = a.profiles.Baseline(pod.Pod).Protected()
+		pod.Baseline = a.spds.Baseline(pod.Pod).Protected()
 		pod.ExclusiveCPUs = !assigned.Of(pod.Pod).CPUs.IsEmpty()
 	}
 	return pods

@@ -120,7 +120,7 @@ func (r *rig) run(d time.Duration) {
 func (r *rig) step(d time.Duration) {
 	r.Must(r.sim.Advance(d))
 	r.clock.Step(d)
-	for _, step := range []func(context.Context){r.agent.Survey, r.agent.RefreshProfiles, r.agent.Sample, r.agent.Publish, r.agent.Evict} {
+	for _, step := range []func(context.Context){r.agent.Survey, r.agent.RefreshSPDs, r.agent.Sample, r.agent.Publish, r.agent.Evict} {
 		step(r.agentCtx)
 	}
 }
