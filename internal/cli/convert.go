@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
@@ -8,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/cli-runtime/pkg/printers"
+	"sigs.k8s.io/yaml"
 
 	"github.com/ebb-scheduler/ebb/internal/adopt"
 	"github.com/ebb-scheduler/ebb/internal/cli/convert"
@@ -102,20 +104,31 @@ func (c *convertCommand) leave(object manifest.Object, reason string) {
 }
 
 func (c *convertCommand) print(objects []unstructured.Unstructured) error {
-	var printer printers.ResourcePrinter = &printers.YAMLPrinter{}
-	if c.output == "json" {
-		printer = &printers.JSONPrinter{}
-		if len(objects) > 1 {
-			list := &unstructured.UnstructuredList{Items: objects}
-			list.SetAPIVersion("v1")
-			list.SetKind("List")
-			return printer.PrintObj(list, c.Out)
-		}
+	if c.output != "json" {
+		return c.printYAML(objects)
 	}
+	printer := &printers.JSONPrinter{}
+	if len(objects) == 1 {
+		return printer.PrintObj(&objects[0], c.Out)
+	}
+	list := &unstructured.UnstructuredList{Items: objects}
+	list.SetAPIVersion("v1")
+	list.SetKind("List")
+	return printer.PrintObj(list, c.Out)
+}
+
+// printYAML starts from fully escaped JSON. kubectl's printer fails on DEL, and turns U+0085 into a space.
+func (c *convertCommand) printYAML(objects []unstructured.Unstructured) error {
+	documents := make([][]byte, len(objects))
 	for i := range objects {
-		if err := printer.PrintObj(&objects[i], c.Out); err != nil {
-			return err
+		data, err := output.JSON.Marshal(objects[i].Object)
+		if err == nil {
+			documents[i], err = yaml.JSONToYAML(data)
+		}
+		if err != nil {
+			return fmt.Errorf("print %s %s: %w", objects[i].GetKind(), objects[i].GetName(), err)
 		}
 	}
-	return nil
+	_, err := c.Out.Write(bytes.Join(documents, []byte("---\n")))
+	return err
 }

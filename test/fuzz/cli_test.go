@@ -141,16 +141,24 @@ func FuzzSimulationInput(f *testing.F) {
 	})
 }
 
+func convert(input string) (string, error) {
+	streams, in, out, _ := genericiooptions.NewTestIOStreams()
+	in.WriteString(input)
+	command := cli.NewCommand(streams)
+	command.SetArgs([]string{"convert", "--all", "-f", "-"})
+	err := command.Execute()
+	return out.String(), err
+}
+
+func TestConvertKeepsControlCharacters(t *testing.T) {
+	converted, err := convert(`{"apiVersion": "v1", "kind": "ConfigMap", "data": {"keys": "a\u007fb\u0085c"}}`)
+	if want := `keys: "a\x7Fb\Nc"`; err != nil || !strings.Contains(converted, want) {
+		t.Errorf("got %q, %v, want %s", converted, err, want)
+	}
+}
+
 // FuzzConvert requires that what `convert` prints is converted to itself.
 func FuzzConvert(f *testing.F) {
-	convert := func(input string) (string, error) {
-		streams, in, out, _ := genericiooptions.NewTestIOStreams()
-		in.WriteString(input)
-		command := cli.NewCommand(streams)
-		command.SetArgs([]string{"convert", "--all", "-f", "-"})
-		err := command.Execute()
-		return out.String(), err
-	}
 	fuzzing.Grafts(f, []string{deploymentYAML}, func(t *testing.T, document []byte) {
 		once, err := convert(string(document))
 		if wantNamed(t, err, inFile); err != nil {
