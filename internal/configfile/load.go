@@ -4,6 +4,7 @@ package configfile
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -15,7 +16,6 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
 	schedulerconfigv1 "k8s.io/kubernetes/pkg/scheduler/apis/config/v1"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
-	"sigs.k8s.io/yaml"
 
 	"github.com/ebb-scheduler/ebb/apis/config/v1beta3"
 	_ "github.com/ebb-scheduler/ebb/internal/configscheme" // Registers ebb's arguments and v1beta3.
@@ -63,12 +63,11 @@ func Parse(data []byte, outOfTree frameworkruntime.Registry) (*schedulerconfig.K
 
 // Encode returns a configuration as a v1 file.
 func Encode(cfg *schedulerconfig.KubeSchedulerConfiguration) ([]byte, error) {
-	return runtime.Encode(scheme.Codecs.EncoderForVersion(yamlSerializer(), configv1.SchemeGroupVersion), cfg)
+	return runtime.Encode(scheme.Codecs.EncoderForVersion(strictSerializer(runtime.ContentTypeYAML), configv1.SchemeGroupVersion), cfg)
 }
 
-// yamlSerializer is strict, and reads JSON too.
-func yamlSerializer() runtime.Serializer {
-	info, _ := runtime.SerializerInfoForMediaType(scheme.Codecs.SupportedMediaTypes(), runtime.ContentTypeYAML)
+func strictSerializer(mediaType string) runtime.Serializer {
+	info, _ := runtime.SerializerInfoForMediaType(scheme.Codecs.SupportedMediaTypes(), mediaType)
 	return info.StrictSerializer
 }
 
@@ -79,7 +78,7 @@ func decode(data []byte) (*configv1.KubeSchedulerConfiguration, error) {
 		return nil, err
 	}
 	var meta metav1.TypeMeta
-	if err := yaml.Unmarshal(document, &meta); err != nil {
+	if err := json.Unmarshal(document, &meta); err != nil {
 		return nil, fmt.Errorf("the file is not a %s: %w", kind, err)
 	}
 	if meta.Kind != kind {
@@ -90,7 +89,7 @@ func decode(data []byte) (*configv1.KubeSchedulerConfiguration, error) {
 	}
 
 	file := &configv1.KubeSchedulerConfiguration{}
-	decoder := yamlSerializer()
+	decoder := strictSerializer(runtime.ContentTypeJSON)
 	_, _, fileErr := decoder.Decode(document, nil, file)
 	if fileErr != nil && !runtime.IsStrictDecodingError(fileErr) {
 		return nil, fileErr

@@ -76,13 +76,14 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 	want, _ := mustParse(t, clean)
 	for name, text := range map[string]string{
-		"CRLF and a BOM":  "\ufeff" + strings.ReplaceAll("---\n"+clean+"---\n", "\n", "\r\n"),
-		"empty documents": "# ours\n---\n---\n# none here\n--- # nor here\n" + clean + "...\n---\n\n",
-		"JSON":            "\ufeff" + string(asJSON),
-		"JSON with tabs":  strings.NewReplacer("{", "{\n\t", ",", ",\n\t").Replace(string(asJSON)),
-		"flow style":      strings.NewReplacer(`"`, "", ":", ": ").Replace(string(asJSON)),
-		"UTF-16":          utf16,
-		"typed args":      strings.Replace(clean, "{scoring", "{apiVersion: kubescheduler.config.k8s.io/v1beta3, kind: "+fit.Name+"Args, scoring", 1),
+		"CRLF and a BOM":       "\ufeff" + strings.ReplaceAll("---\n"+clean+"---\n", "\n", "\r\n"),
+		"empty documents":      "# ours\n---\n---\n# none here\n--- # nor here\n" + clean + "...\n---\n\n",
+		"JSON":                 "\ufeff" + string(asJSON),
+		"JSON with tabs":       strings.NewReplacer("{", "{\n\t", ",", ",\n\t").Replace(string(asJSON)),
+		"JSON with a fraction": `{"parallelism": 16.0, ` + string(asJSON[1:]),
+		"flow style":           strings.NewReplacer(`"`, "", ":", ": ").Replace(string(asJSON)),
+		"UTF-16":               utf16,
+		"typed args":           strings.Replace(clean, "{scoring", "{apiVersion: kubescheduler.config.k8s.io/v1beta3, kind: "+fit.Name+"Args, scoring", 1),
 	} {
 		t.Run(name, func(t *testing.T) {
 			got, _ := mustParse(t, text)
@@ -115,14 +116,15 @@ func TestErrorsNameTheirPlace(t *testing.T) {
 		text string
 		want []string
 	}{
-		"an empty file":    {"# nothing\n", []string{"0 YAML documents"}},
-		"two documents":    {v1Header + "---\n" + v1Header, []string{"2 YAML documents"}},
-		"not YAML":         {v1Header + "profiles: [\n", []string{"line 3"}},
-		"a list":           {"- a\n", []string{"not a KubeSchedulerConfiguration"}},
-		"its ConfigMap":    {"apiVersion: v1\nkind: ConfigMap\n", []string{`kind: Unsupported value: "ConfigMap"`}},
-		"an older version": {strings.Replace(v1beta3Header, "beta3", "beta2", 1), []string{"apiVersion: Unsupported value", "v1beta3"}},
-		"a repeated key":   {v1Header + "parallelism: 1\nparallelism: 2\n", []string{`line 4: mapping key "parallelism" already defined at line 3`}},
-		"a wrong type":     {strategy("resources: [{name: cpu, weight: heavy}]"), []string{"profiles[0].pluginConfig[0]", "scoringStrategy.resources.weight"}},
+		"an empty file":          {"# nothing\n", []string{"0 YAML documents"}},
+		"two documents":          {v1Header + "---\n" + v1Header, []string{"2 YAML documents"}},
+		"not YAML":               {v1Header + "profiles: [\n", []string{"line 3"}},
+		"a list":                 {"- a\n", []string{"not a KubeSchedulerConfiguration"}},
+		"its ConfigMap":          {"apiVersion: v1\nkind: ConfigMap\n", []string{`kind: Unsupported value: "ConfigMap"`}},
+		"an older version":       {strings.Replace(v1beta3Header, "beta3", "beta2", 1), []string{"apiVersion: Unsupported value", "v1beta3"}},
+		"a repeated key":         {v1Header + "parallelism: 1\nparallelism: 2\n", []string{`line 4: mapping key "parallelism" already defined at line 3`}},
+		"a repeated key in JSON": {`{"parallelism": 1, "parallelism": 2}`, []string{`duplicate field "parallelism"`}},
+		"a wrong type":           {strategy("resources: [{name: cpu, weight: heavy}]"), []string{"profiles[0].pluginConfig[0]", "scoringStrategy.resources.weight"}},
 		"all at once": {
 			strategy("typo: 1, type: Best") + "  plugins: {filter: {enabled: [{name: A}]}, score: {enabled: [{name: ImageLocality}, {name: B}]}}\nparallelism: -1\nprofile: x\n",
 			[]string{

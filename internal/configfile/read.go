@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
-	"strconv"
 
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	kjson "sigs.k8s.io/json"
 
 	"github.com/ebb-scheduler/ebb/internal/document"
 )
@@ -31,8 +29,8 @@ func Read(path string) ([]byte, error) {
 	return data, err
 }
 
-// onlyDocument returns the one document that is not empty. Upstream would take
-// the first, and silently drop any other.
+// onlyDocument returns the one document that is not empty, as JSON. Upstream would
+// take the first, and silently drop any other.
 func onlyDocument(data []byte) ([]byte, error) {
 	documents, err := document.Split(data)
 	if err != nil {
@@ -41,14 +39,11 @@ func onlyDocument(data []byte) ([]byte, error) {
 	if len(documents) != 1 {
 		return nil, fmt.Errorf("the file holds %d YAML documents; it must hold exactly one %s", len(documents), kind)
 	}
-	return jsonString.ReplaceAllFunc(documents[0], quoteForYAML), nil
-}
-
-var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
-
-// quoteForYAML respells a JSON string for the YAML decoder, which knows neither \/ nor surrogate pairs.
-func quoteForYAML(quoted []byte) []byte {
-	var text string
-	utilruntime.Must(json.Unmarshal(quoted, &text)) // It comes from a valid document.
-	return strconv.AppendQuoteToASCII(nil, text)
+	// Encoding it anew turns 2.0 into 2, which a field for whole numbers takes.
+	var value any
+	repeated, err := kjson.UnmarshalStrict(documents[0], &value)
+	if err := errors.Join(append(repeated, err)...); err != nil {
+		return nil, err
+	}
+	return json.Marshal(value)
 }
