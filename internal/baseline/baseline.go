@@ -74,40 +74,18 @@ func SPDName(pod metav1.Object) string {
 	return pod.GetAnnotations()[consts.PodAnnotationSPDNameKey]
 }
 
-// Covers answers for the SPD's main baseline.
+// Covers answers for the SPD's main baseline. ebb only publishes the extended ones.
 func (s *SPD) Covers(pod metav1.Object) Answer {
 	if s == nil {
 		return No
 	}
-	return decide(pod, s.Spec.BaselinePercent, []byte(s.Annotations[consts.SPDAnnotationBaselineSentinelKey]))
-}
-
-// CoversFor answers for the baseline of the named extended indicator.
-func (s *SPD) CoversFor(indicator string, pod metav1.Object) Answer {
-	if s == nil {
-		return No
-	}
-	for _, candidate := range s.Spec.ExtendedIndicator {
-		if candidate.Name != indicator {
-			continue
-		}
-		var sentinels map[string]json.RawMessage
-		if json.Unmarshal([]byte(s.Annotations[consts.SPDAnnotationExtendedBaselineSentinelKey]), &sentinels) != nil {
-			return decide(pod, candidate.BaselinePercent, nil)
-		}
-		return decide(pod, candidate.BaselinePercent, sentinels[indicator])
-	}
-	return No
-}
-
-func decide(pod metav1.Object, percent *int32, sentinelJSON []byte) Answer {
 	var sentinel Sentinel
-	switch {
+	switch percent, text := s.Spec.BaselinePercent, s.Annotations[consts.SPDAnnotationBaselineSentinelKey]; {
 	case percent == nil || *percent <= consts.SPDBaselinePercentMin:
 		return No
 	case *percent >= consts.SPDBaselinePercentMax:
 		return Yes
-	case json.Unmarshal(sentinelJSON, &sentinel) != nil || sentinel.TimeStamp.IsZero() || sentinel.PodName == "":
+	case json.Unmarshal([]byte(text), &sentinel) != nil || sentinel.TimeStamp.IsZero() || sentinel.PodName == "":
 		return Unknown
 	case SentinelAt(pod).Compare(sentinel) <= 0:
 		return Yes

@@ -57,19 +57,6 @@ func TestCovers(t *testing.T) {
 	}
 }
 
-func TestCoversFor(t *testing.T) {
-	s := spd(new(int32(100)), "")
-	s.Spec.ExtendedIndicator = []Indicator{{"X", new(int32(25))}, {"Y", new(int32(100))}, {"Z", nil}, {"new", new(int32(25))}}
-	s.Annotations[consts.SPDAnnotationExtendedBaselineSentinelKey] = `{"X":{"timeStamp":"2026-01-01T00:00:01Z","podName":"b"}}`
-	for indicator, want := range map[string]string{"X": "yynnn", "Y": "yyyyy", "Z": "nnnnn", "new": "?????", "unlisted": "nnnnn"} {
-		t.Run("B7 indicator "+indicator, func(t *testing.T) {
-			if got := answers(func(pod metav1.Object) Answer { return s.CoversFor(indicator, pod) }); got != want {
-				t.Errorf("got %s, want %s", got, want)
-			}
-		})
-	}
-}
-
 func TestSentinel(t *testing.T) {
 	t.Run("B6 names of one second are ordered bytewise", func(t *testing.T) {
 		ordered := []Sentinel{SentinelAt(podAt("web-1", 0)), SentinelAt(podAt("web-10", 0)), SentinelAt(podAt("web-2", 0)), SentinelAt(podAt("a", 1))}

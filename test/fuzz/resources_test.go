@@ -118,35 +118,31 @@ func TestPodGroupNamesAnUnreadableTime(t *testing.T) {
 
 // FuzzBaselineSentinel reads any annotation, and then the ones that the controller would write.
 func FuzzBaselineSentinel(f *testing.F) {
-	f.Add(`{"timeStamp":"2026-01-01T00:00:02Z","podName":"c"}`, "latency", int32(50))
-	f.Add(`{"latency":{"timeStamp":null,"podName":7}}`, "latency", int32(99))
-	f.Add("", "", int32(-1))
+	f.Add(`{"timeStamp":"2026-01-01T00:00:02Z","podName":"c"}`, int32(50))
+	f.Add(`{"timeStamp":null,"podName":7}`, int32(99))
+	f.Add("", int32(-1))
 	var pods []*v1.Pod
 	for i, name := range []string{"a", "b", "c", "d", "e"} {
 		pods = append(pods, &v1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, CreationTimestamp: metav1.NewTime(now.Add(time.Duration(i) * time.Second))}})
 	}
-	f.Fuzz(func(t *testing.T, annotation, indicator string, percent int32) {
-		indicator = string([]rune(indicator)) // The API server holds only valid UTF-8.
-		spd := &baseline.SPD{Spec: baseline.Spec{BaselinePercent: &percent, ExtendedIndicator: []baseline.Indicator{{Name: indicator, BaselinePercent: &percent}}}}
-		covered := func() (main, extended []baseline.Answer) {
+	f.Fuzz(func(t *testing.T, annotation string, percent int32) {
+		spd := &baseline.SPD{Spec: baseline.Spec{BaselinePercent: &percent}}
+		covered := func() (answers []baseline.Answer) {
 			for _, pod := range pods {
-				main, extended = append(main, spd.Covers(pod)), append(extended, spd.CoversFor(indicator, pod))
+				answers = append(answers, spd.Covers(pod))
 			}
-			return main, extended
+			return answers
 		}
 
-		spd.Annotations = map[string]string{consts.SPDAnnotationBaselineSentinelKey: annotation, consts.SPDAnnotationExtendedBaselineSentinelKey: annotation}
-		main, extended := covered()
-		for _, answers := range [][]baseline.Answer{main, extended} {
-			if first := slices.Index(answers, baseline.No); first >= 0 && slices.ContainsFunc(answers[first:], baseline.Answer.Protected) {
-				t.Errorf("a pod is protected and an older one is not: %v", answers)
-			}
+		spd.Annotations = map[string]string{consts.SPDAnnotationBaselineSentinelKey: annotation}
+		answers := covered()
+		if first := slices.Index(answers, baseline.No); first >= 0 && slices.ContainsFunc(answers[first:], baseline.Answer.Protected) {
+			t.Errorf("a pod is protected and an older one is not: %v", answers)
 		}
 
 		spd.Annotations = spd.Sentinels(pods)
-		main, extended = covered()
-		if !slices.Equal(main, extended) || slices.Contains(main, baseline.Unknown) || main[0].Protected() != (percent > 0) {
-			t.Errorf("%v is read as %v and %v", spd.Annotations, main, extended)
+		if answers = covered(); slices.Contains(answers, baseline.Unknown) || answers[0].Protected() != (percent > 0) {
+			t.Errorf("%v is read as %v", spd.Annotations, answers)
 		}
 	})
 }

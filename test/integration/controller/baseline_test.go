@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/ebb-scheduler/ebb/internal/baseline"
@@ -24,8 +23,6 @@ const (
 	sentinelAnnotation = "spd.katalyst.kubewharf.io/baselineSentinel"
 	extendedAnnotation = "spd.katalyst.kubewharf.io/extendedBaselineSentinel"
 )
-
-var spdResource = schema.GroupVersionResource{Group: "workload.katalyst.kubewharf.io", Version: "v1alpha1", Resource: "serviceprofiledescriptors"}
 
 // addWorkload adds a Deployment, and pods of it in that order.
 func addWorkload(e *testenv.Env, app string, names ...string) []*v1.Pod {
@@ -67,7 +64,7 @@ spec: {targetRef: %s, %s}`, name, target, spec)))
 
 func getSPD(e *testenv.Env, name string) *unstructured.Unstructured {
 	e.T.Helper()
-	spd, err := e.Dynamic.Resource(spdResource).Namespace(metav1.NamespaceDefault).Get(e.Ctx, name, metav1.GetOptions{})
+	spd, err := e.Dynamic.Resource(baseline.Resource).Namespace(metav1.NamespaceDefault).Get(e.Ctx, name, metav1.GetOptions{})
 	e.Must(err)
 	return spd
 }
@@ -104,24 +101,24 @@ func waitNamed(e *testenv.Env, spd string, pods ...*v1.Pod) {
 }
 
 // checkBaseline asks the agent's reader about what the controller wrote.
-func checkBaseline(e *testenv.Env, name, indicator string, pods []*v1.Pod, want string) {
+func checkBaseline(e *testenv.Env, name string, pods []*v1.Pod, want string) {
 	e.T.Helper()
 	var spd baseline.SPD
 	e.Must(runtime.DefaultUnstructuredConverter.FromUnstructured(getSPD(e, name).Object, &spd))
 	var covered []string
 	for _, pod := range pods {
-		if indicator == "" && spd.Covers(pod) == baseline.Yes || spd.CoversFor(indicator, pod) == baseline.Yes {
+		if spd.Covers(pod) == baseline.Yes {
 			covered = append(covered, pod.Name)
 		}
 	}
 	if got := strings.Join(covered, " "); got != want {
-		e.T.Errorf("the baseline %q is %q, want %q", indicator, got, want)
+		e.T.Errorf("the baseline is %q, want %q", got, want)
 	}
 }
 
 func TestSentinelFollowsThePercentAndThePods(t *testing.T) {
 	env := testenv.New(t)
-	env.Use(spdResource)
+	env.Use(baseline.Resource)
 	env.Must(env.Apply(env.Ctx, "{apiVersion: v1, kind: Namespace, metadata: {name: other}}"))
 	elsewhere := env.AddPod(objects.Pod("0-elsewhere").Label("app", "web").With(func(p *v1.Pod) { p.Namespace = "other" }))
 	done := env.AddPod(objects.Pod("0-done").Label("app", "web").With(func(p *v1.Pod) { p.Status.Phase = v1.PodSucceeded }))
@@ -138,7 +135,7 @@ func TestSentinelFollowsThePercentAndThePods(t *testing.T) {
 		e.T.Helper()
 		applySPD(e, "profile", "web", spec)
 		waitSentinel(e, "profile", sentinel)
-		checkBaseline(e, "profile", "", pods, covered)
+		checkBaseline(e, "profile", pods, covered)
 	}
 
 	step("B1 half", func(e *testenv.Env) {
@@ -158,9 +155,6 @@ func TestSentinelFollowsThePercentAndThePods(t *testing.T) {
 	step("B7 indicators inherit nothing", func(e *testenv.Env) {
 		expect(e, "extendedIndicator: [{name: X, baselinePercent: 25, indicators: {kind: Opaque}}, {name: 'Y', baselinePercent: 100}, {name: Z}]", nil, "")
 		waitAnnotation(e, func() metav1.Object { return getSPD(e, "profile") }, extendedAnnotation, `{"X":`+sentinelOf(pods[1])+`}`)
-		for indicator, covered := range map[string]string{"X": "a b", "Y": "a b c d e", "Z": ""} {
-			checkBaseline(e, "profile", indicator, pods, covered)
-		}
 		if spec := fmt.Sprint(getSPD(e, "profile").Object["spec"]); !strings.Contains(spec, "Opaque") {
 			e.T.Errorf("the indicators are lost: %s", spec)
 		}
@@ -206,7 +200,7 @@ func TestSentinelFollowsThePercentAndThePods(t *testing.T) {
 
 func TestPodsNameTheOldestSPDThatMatches(t *testing.T) {
 	e := testenv.New(t)
-	e.Use(spdResource)
+	e.Use(baseline.Resource)
 	pods := addWorkload(e, "api", "a", "b", "c")
 	applySPD(e, "first", "api", "baselinePercent: 10")
 	applySPD(e, "second", "api", "baselinePercent: 50")
@@ -225,7 +219,7 @@ func TestPodsNameTheOldestSPDThatMatches(t *testing.T) {
 	e.UpdatePod(pods[2], func(p *v1.Pod) { p.Labels = nil })
 	waitNamed(e, "", pods[2])
 	for _, next := range [][2]string{{"first", "second"}, {"second", ""}} {
-		e.Must(e.Dynamic.Resource(spdResource).Namespace(metav1.NamespaceDefault).Delete(e.Ctx, next[0], metav1.DeleteOptions{}))
+		e.Must(e.Dynamic.Resource(baseline.Resource).Namespace(metav1.NamespaceDefault).Delete(e.Ctx, next[0], metav1.DeleteOptions{}))
 		waitNamed(e, next[1], pods[:2]...)
 	}
 }
@@ -233,7 +227,7 @@ func TestPodsNameTheOldestSPDThatMatches(t *testing.T) {
 func TestBadTargetsGetAnEventAndNoPods(t *testing.T) {
 	const selector = "vpa.katalyst.kubewharf.io/selector"
 	e := testenv.New(t)
-	e.Use(spdResource)
+	e.Use(baseline.Resource)
 	e.Controller()
 	applyDeployment(e, "empty", selector+`: ""`)
 	applyDeployment(e, "broken", selector+`: "a in ("`)
@@ -265,7 +259,7 @@ func TestBadTargetsGetAnEventAndNoPods(t *testing.T) {
 
 func TestAnnotationsStayWhileWorkloadsCannotBeRead(t *testing.T) {
 	e := testenv.New(t)
-	e.Use(spdResource)
+	e.Use(baseline.Resource)
 	pods := addWorkload(e, "cache", "a", "b", "c")
 	applySPD(e, "cache", "cache", "baselinePercent: 50")
 	c := e.Controller()

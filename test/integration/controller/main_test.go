@@ -10,6 +10,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
+	"github.com/ebb-scheduler/ebb/internal/baseline"
 	"github.com/ebb-scheduler/ebb/internal/gang"
 	"github.com/ebb-scheduler/ebb/test/cluster"
 	"github.com/ebb-scheduler/ebb/test/objects"
@@ -56,7 +57,7 @@ func TestEachReconcilerStartsWithItsCRD(t *testing.T) {
 	e.WaitPhase("g", v1alpha1.PodGroupPending)
 	waitNamed(e, "gone", stray) // Without the CRD, nothing says that it is wrong.
 
-	e.Use(spdResource)
+	e.Use(baseline.Resource)
 	applySPD(e, "web", "web", "baselinePercent: 50")
 	waitSentinel(e, "web", pods[1])
 }
