@@ -18,7 +18,7 @@ PROGRAMS := $(patsubst cmd/%,bin/%,$(wildcard cmd/*))
 GENERATORS := $(addprefix bin/tools/,deepcopy-gen defaulter-gen conversion-gen)
 
 .DEFAULT_GOAL := build
-.PHONY: help build typecheck test test-unit test-integration test-skew test-alerts test-module fuzz lint-workflows demo cluster soak bench scale lint generate verify clean FORCE
+.PHONY: help build typecheck test test-unit test-integration test-race test-skew test-alerts test-module fuzz lint-workflows demo cluster soak bench scale lint generate verify clean FORCE
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -37,6 +37,11 @@ test-unit: ## Run the tests that need no API server.
 # The test cache cannot see that a program under test has changed.
 test-integration: build bin/test/control-plane bin/tools/helm ## Run the tests against a real etcd and kube-apiserver.
 	$(GO_TEST) -count=1 -timeout=30m ./test/integration/...
+
+CONCURRENT := ./pkg/plugins/... $(addprefix ./internal/,cnr crdwatch fastpath inflight nodememo preempt/... roster uncertain)
+test-race: bin/race/kube-scheduler bin/test/control-plane bin/test/bench ## Run the scheduler's parts, and then the whole, under the race detector. It needs a C compiler.
+	CGO_ENABLED=1 $(GO_TEST) -race -timeout=30m $(CONCURRENT)
+	bin/test/bench speed --only=ebb --ebb=$< --ebb-env=GORACE=halt_on_error=1 --scale=0.1 --workloads=services,churn,preempt,unlike
 
 test-skew: build bin/test/control-plane bin/tools/helm ## Run the chart's scheduler against API_SERVERS, paths of kube-apiserver programs.
 	$(if $(API_SERVERS),,$(error name the programs, as in API_SERVERS="$$(hack/fetch-api-servers.sh 1.33.4 1.34.3)"))
@@ -87,6 +92,9 @@ clean: ## Remove what was built.
 # Go knows what is out of date, and does nothing if a program is not.
 $(PROGRAMS): bin/%: FORCE
 	@go build -ldflags '$(LDFLAGS)' -o $@ ./cmd/$*
+
+bin/race/%: FORCE
+	@CGO_ENABLED=1 go build -race -ldflags '$(LDFLAGS)' -o $@ ./cmd/$*
 
 bin/examples/%: FORCE
 	@go build -ldflags '$(KUBE_LDFLAGS)' -o $@ ./examples/$*
