@@ -22,6 +22,7 @@ func TestTheFastPathCountsItsPodsAndCanBeTurnedOff(t *testing.T) {
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			e := testenv.New(t)
+			e.SchedulerName = v1.DefaultSchedulerName
 			e.AddNode("node", objects.Native("4", "4Gi"))
 			scheduler := e.Scheduler("", tc.flags...)
 			plain := e.AddPod(objects.OnlinePod("plain", "1", "1Gi"))
