@@ -98,14 +98,14 @@ func (*plugin) Name() string { return Name }
 
 // cycle is what holds for the pod on every node.
 type cycle struct {
-	demand usage.Demand
+	demand *usage.Demand
 	offers usage.Offers
 }
 
 func (pl *plugin) cycle(state fwk.CycleState, pod *v1.Pod) *cycle {
 	return cyclestate.Get(state, Name, func() cycle {
-		demand := usage.DemandOf(pod, pl.classifier)
-		reports := pl.waker.Watch(pod, &demand)
+		demand := usage.DemandIn(state, pod, pl.classifier)
+		reports := pl.waker.Watch(pod, demand)
 		return cycle{demand: demand, offers: usage.Offers{Reports: reports, Now: pl.waker.Now()}}
 	})
 }
@@ -175,14 +175,19 @@ func (pl *plugin) tolerates(ctx context.Context, pod *v1.Pod, level qos.Level, r
 	return true
 }
 
-// checkRoom ignores a resource that the pod does not request, even if the node
-// has since lent less of it than is in use.
+// roomLeft is never negative, so a resource that a pod does not request is no
+// obstacle, even if the node has since lent less of it than is in use.
+func roomLeft(borrowed, offer qos.Amounts) qos.Amounts {
+	return qos.Amounts{MilliCPU: max(0, offer.MilliCPU-borrowed.MilliCPU), Memory: max(0, offer.Memory-borrowed.Memory)}
+}
+
 func checkRoom(request, borrowed, offer qos.Amounts) *fwk.Status {
 	var reasons []string
-	if request.MilliCPU > max(0, offer.MilliCPU-borrowed.MilliCPU) {
+	left := roomLeft(borrowed, offer)
+	if request.MilliCPU > left.MilliCPU {
 		reasons = append(reasons, reasonInsufficientCPU)
 	}
-	if request.Memory > max(0, offer.Memory-borrowed.Memory) {
+	if request.Memory > left.Memory {
 		reasons = append(reasons, reasonInsufficientMemory)
 	}
 	switch {
@@ -198,11 +203,15 @@ func checkRoom(request, borrowed, offer qos.Amounts) *fwk.Status {
 func (pl *plugin) Score(_ context.Context, state fwk.CycleState, pod *v1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
 	c := pl.cycle(state, pod)
 	var buffer usage.LoadBuffer
-	loads, _ := pl.meter.Loads(&buffer, &c.demand, node, c.offers) // No loads score 0.
-	if c.demand.Level == qos.Reclaimed {
-		return pl.reclaimed.Score(loads), nil
+	loads, _ := pl.meter.Loads(&buffer, c.demand, node, c.offers) // No loads score 0.
+	return pl.strategyFor(c.demand).Score(loads), nil
+}
+
+func (pl *plugin) strategyFor(demand *usage.Demand) scoring.Strategy {
+	if demand.Level == qos.Reclaimed {
+		return pl.reclaimed
 	}
-	return pl.native.Score(loads), nil
+	return pl.native
 }
 
 func (*plugin) ScoreExtensions() fwk.ScoreExtensions { return nil }

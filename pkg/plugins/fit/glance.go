@@ -4,8 +4,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/internal/scoring"
 	"github.com/ebb-scheduler/ebb/internal/usage"
 )
 
@@ -13,7 +11,7 @@ var _ usage.Glancer = &plugin{}
 
 // Glance is Filter and Score for a node whose report has no taints.
 func (pl *plugin) Glance(state fwk.CycleState, pod *v1.Pod) usage.Glance {
-	demand := &pl.cycle(state, pod).demand
+	demand := pl.cycle(state, pod).demand
 	needsOffer, strategy := demand.NeedsOffer(), pl.strategyFor(demand)
 	var buffer usage.LoadBuffer
 	return func(node *usage.Gauge) (usage.Sight, int64) {
@@ -26,15 +24,4 @@ func (pl *plugin) Glance(state fwk.CycleState, pod *v1.Pod) usage.Glance {
 		loads, _ := pl.meter.GaugedLoads(&buffer, demand, node) // No loads score 0.
 		return usage.Passes, strategy.Score(loads)
 	}
-}
-
-func roomLeft(borrowed, offer qos.Amounts) qos.Amounts {
-	return qos.Amounts{MilliCPU: max(0, offer.MilliCPU-borrowed.MilliCPU), Memory: max(0, offer.Memory-borrowed.Memory)}
-}
-
-func (pl *plugin) strategyFor(demand *usage.Demand) scoring.Strategy {
-	if demand.Level == qos.Reclaimed {
-		return pl.reclaimed
-	}
-	return pl.native
 }

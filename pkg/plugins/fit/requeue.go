@@ -93,7 +93,7 @@ func judgeOffer(chance cnr.Chance) func(*usage.Demand) bool {
 	for _, pod := range chance.Stayers {
 		borrowed = borrowed.Plus(qos.Request(pod))
 	}
-	free := qos.Amounts{MilliCPU: max(0, after.Offer.MilliCPU-borrowed.MilliCPU), Memory: max(0, after.Offer.Memory-borrowed.Memory)}
+	free := roomLeft(borrowed, after.Offer)
 	return func(pod *usage.Demand) bool {
 		grew := (pod.Reclaimed.MilliCPU > 0 && after.Offer.MilliCPU > before.Offer.MilliCPU) ||
 			(pod.Reclaimed.Memory > 0 && after.Offer.Memory > before.Offer.Memory)

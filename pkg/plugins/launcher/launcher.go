@@ -18,10 +18,11 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/ebb-scheduler/ebb/internal/preempt"
+	"github.com/ebb-scheduler/ebb/internal/profile"
 )
 
 // Name is the plugin's name in a profile.
-const Name = "PodLauncher"
+const Name = profile.Launcher
 
 const (
 	podAnnotation  = preempt.LauncherAnnotation

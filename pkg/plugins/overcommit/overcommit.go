@@ -17,11 +17,12 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/cyclestate"
 	"github.com/ebb-scheduler/ebb/internal/nodememo"
 	"github.com/ebb-scheduler/ebb/internal/numa"
+	"github.com/ebb-scheduler/ebb/internal/profile"
 	"github.com/ebb-scheduler/ebb/internal/saturate"
 )
 
 // Name is the plugin's name in a profile.
-const Name = "NodeOvercommitment"
+const Name = profile.Overcommit
 
 const (
 	reasonMalformed    = "node(s) had a malformed overcommit annotation"

@@ -23,12 +23,13 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/cyclestate"
 	"github.com/ebb-scheduler/ebb/internal/nodememo"
 	"github.com/ebb-scheduler/ebb/internal/numa"
+	"github.com/ebb-scheduler/ebb/internal/profile"
 	"github.com/ebb-scheduler/ebb/internal/qos"
 	"github.com/ebb-scheduler/ebb/internal/unenforced"
 )
 
 // Name is the plugin's name in a profile.
-const Name = "NodeResourceTopology"
+const Name = profile.Topology
 
 const (
 	reasonContainer   = "cannot align container"
