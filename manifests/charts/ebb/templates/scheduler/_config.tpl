@@ -89,6 +89,10 @@ plugins:
     disabled:
     - name: DefaultPreemption
     - name: PrioritySort
+  preScore:
+    disabled:
+    - name: NodeResourcesFit
+    - name: NodeResourcesBalancedAllocation
   score:
     disabled:
     - name: NodeResourcesFit
