@@ -10,6 +10,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
@@ -94,11 +95,21 @@ func decode(data []byte) (*configv1.KubeSchedulerConfiguration, error) {
 	if fileErr != nil && !runtime.IsStrictDecodingError(fileErr) {
 		return nil, fileErr
 	}
-	argsErr := file.DecodeNestedObjects(runtime.WithoutVersionDecoder{Decoder: decoder})
+	argsErr := file.DecodeNestedObjects(argsDecoder{runtime.WithoutVersionDecoder{Decoder: decoder}})
 	if argsErr != nil && !runtime.IsStrictDecodingError(argsErr) {
 		return nil, errors.Join(fileErr, argsErr)
 	}
 	return file, errors.Join(fileErr, argsErr)
+}
+
+// argsDecoder takes omitted arguments for empty ones, as upstream's YAML decoder does.
+type argsDecoder struct{ runtime.Decoder }
+
+func (d argsDecoder) Decode(data []byte, kind *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
+	if len(data) == 0 {
+		data = []byte("{}")
+	}
+	return d.Decoder.Decode(data, kind, into)
 }
 
 // complete defaults a migrated file and converts it to the form the scheduler runs on.
