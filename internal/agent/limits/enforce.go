@@ -11,6 +11,7 @@ import (
 	"strconv"
 
 	"golang.org/x/sys/unix"
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 
 	"github.com/ebb-scheduler/ebb/internal/agent/host"
@@ -39,7 +40,8 @@ func Enforce(ctx context.Context, cgroups *host.Cgroups, pods []*sample.Pod) err
 		}
 	}
 	for _, pod := range pods {
-		if !pod.Reclaimed {
+		// Whoever creates a mirror pod chooses the cgroup that it stands for.
+		if _, isMirror := pod.Annotations[v1.MirrorPodAnnotationKey]; isMirror || !pod.Reclaimed {
 			continue
 		}
 		cgroup, err := cgroups.Find(pod.Pod)

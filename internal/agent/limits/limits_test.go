@@ -108,3 +108,27 @@ func TestOnRealCgroups(t *testing.T) {
 		}
 	}
 }
+
+func TestAForgedMirrorPodLimitsNobody(t *testing.T) {
+	const unlimited = "max 100000"
+	batch := func() *objects.PodBuilder { return objects.ReclaimedPod("batch", "1", "") }
+	root, uid := t.TempDir(), string(batch().Obj().UID)
+	cpuMax := filepath.Join(root, "kubepods", "pod"+uid, "cpu.max")
+	must(t, os.MkdirAll(filepath.Dir(cpuMax), 0o700))
+	must(t, os.WriteFile(filepath.Join(root, "cgroup.controllers"), nil, 0o600))
+	must(t, os.WriteFile(cpuMax, []byte(unlimited), 0o600))
+
+	for _, step := range []struct {
+		pod  *objects.PodBuilder
+		want string
+	}{
+		{objects.ReclaimedPod("forged", "1", "").Annotation(v1.MirrorPodAnnotationKey, uid), unlimited},
+		{batch(), "1000 100000"},
+	} {
+		pod := step.pod.Obj()
+		must(t, Enforce(t.Context(), &host.Cgroups{Root: root}, []*sample.Pod{sample.Describe(pod, qos.Classifier{})}))
+		if got, err := os.ReadFile(cpuMax); err != nil || strings.TrimSpace(string(got)) != step.want {
+			t.Errorf("after pod %s, cpu.max holds %q, %v, want %s", pod.Name, got, err, step.want)
+		}
+	}
+}
