@@ -1,7 +1,9 @@
 package manifest
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -48,7 +50,18 @@ func (o Object) Workload() (*Workload, error) {
 	if len(w.PodSpec.Containers) == 0 {
 		return nil, o.Wrap(field.Required(w.PodPath.Child("spec", "containers"), ""))
 	}
+	if err := cmp.Or(w.requireNames("initContainers", w.PodSpec.InitContainers), w.requireNames("containers", w.PodSpec.Containers)); err != nil {
+		return nil, o.Wrap(err)
+	}
 	return w, nil
+}
+
+// requireNames also catches a stray "-" in YAML, on which a strategic merge panics.
+func (w *Workload) requireNames(list string, containers []v1.Container) error {
+	if i := slices.IndexFunc(containers, func(c v1.Container) bool { return c.Name == "" }); i >= 0 {
+		return field.Required(w.PodPath.Child("spec", list).Index(i).Child("name"), "")
+	}
+	return nil
 }
 
 func emptyWorkload(kind string) (w *Workload, apiVersion string) {

@@ -157,6 +157,17 @@ func TestConvertKeepsControlCharacters(t *testing.T) {
 	}
 }
 
+func TestConvertNamesAStrayDashAmongContainers(t *testing.T) {
+	for want, text := range map[string]string{
+		"spec.template.spec.initContainers[0].name: Required": strings.Replace(deploymentYAML, "{name: setup}", "null", 1),
+		"spec.template.spec.containers[1].name: Required":     deploymentYAML + "\n      -",
+	} {
+		if _, err := convert(text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
 // FuzzConvert requires that what `convert` prints is converted to itself.
 func FuzzConvert(f *testing.F) {
 	fuzzing.Grafts(f, []string{deploymentYAML}, func(t *testing.T, document []byte) {
