@@ -1,10 +1,13 @@
 package uncertain
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -14,6 +17,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/scheduler"
+	schedulercache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 )
 
@@ -23,17 +27,20 @@ const unfinished = "status.phase!=Succeeded,status.phase!=Failed"
 // quietSeconds is the shortest watch that can be asked for.
 const quietSeconds = 1
 
-// CatchUpFirst keeps a scheduler from taking up its first pod until its pod informer
+// CatchUpFirst keeps a scheduler from taking up its first pod until its cache
 // is current. As a standby it may have missed its predecessor's last bindings.
 func CatchUpFirst(ctx context.Context, sched *scheduler.Scheduler, client kubernetes.Interface, informer cache.SharedInformer) {
-	next, first := sched.NextEntity, sync.OnceFunc(func() { catchUp(ctx, client.CoreV1().Pods(metav1.NamespaceAll), informer) })
+	next, first := sched.NextEntity, sync.OnceFunc(func() {
+		catchUp(ctx, client.CoreV1().Pods(metav1.NamespaceAll), informer)
+		awaitCached(ctx, informer.GetStore(), sched.Cache)
+	})
 	sched.NextEntity = func(logger klog.Logger) (framework.QueuedEntityInfo, error) {
 		first()
 		return next(logger)
 	}
 }
 
-// catchUp returns once the informer has every change made before the call, or ctx ends.
+// catchUp returns once the informer's store has every change made before the call, or ctx ends.
 func catchUp(ctx context.Context, client corev1client.PodInterface, informer cache.SharedInformer) {
 	var now string
 	behind := false
@@ -45,12 +52,29 @@ func catchUp(ctx context.Context, client corev1client.PodInterface, informer cac
 			}
 			now = list.ResourceVersion
 		}
-		wasBehind, seen := behind, informer.LastSyncResourceVersion()
+		// The informer's own version runs ahead of the store's, which is empty without the feature gate AtomicFIFO.
+		wasBehind, seen := behind, cmp.Or(informer.GetStore().LastStoreSyncResourceVersion(), informer.LastSyncResourceVersion())
 		if behind = changedBetween(ctx, client, seen, now); behind && !wasBehind {
 			klog.FromContext(ctx).Info("Scheduling nothing until the pod informer has caught up", "resourceVersion", seen, "wanted", now)
 		}
-		// One more period lets the informer's handlers work off what has just come.
-		return !behind && !wasBehind, nil
+		return !behind, nil
+	})
+}
+
+// awaitCached returns once the informer's handlers have put the store's bound pods in the cache, or ctx ends.
+func awaitCached(ctx context.Context, store cache.Store, cached schedulercache.Cache) {
+	awaited := store.ListKeys()
+	_ = wait.PollUntilContextCancel(ctx, retryPeriod, true, func(context.Context) (bool, error) {
+		awaited = slices.DeleteFunc(awaited, func(key string) bool {
+			object, _, _ := store.GetByKey(key)
+			pod, exists := object.(*v1.Pod)
+			if !exists || pod.Spec.NodeName == "" {
+				return true
+			}
+			_, err := cached.GetPod(pod)
+			return err == nil
+		})
+		return len(awaited) == 0, nil
 	})
 }
 
