@@ -6,14 +6,18 @@
 package unenforced
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/kubewharf/katalyst-api/pkg/consts"
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
+	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/ebb-scheduler/ebb/internal/cyclestate"
 	"github.com/ebb-scheduler/ebb/internal/numa"
@@ -27,34 +31,37 @@ const (
 	binding   = consts.PodAnnotationMemoryEnhancementNumaBinding
 	exclusive = consts.PodAnnotationMemoryEnhancementNumaExclusive
 
-	filterKey fwk.StateKey = "ebb.sh/numa-filter"
 	warnedKey fwk.StateKey = "ebb.sh/numa-warned"
 )
 
 // A Filter checks NUMA binding.
 type Filter interface {
-	// WhyNotChecked returns "" if it checked the cycle's pod, which is bound to
-	// NUMA, on the node.
-	WhyNotChecked(node string) string
+	fwk.FilterPlugin
+	// WhyNotChecked returns "" if it checks the pod, which is bound to NUMA, on the node.
+	WhyNotChecked(state fwk.CycleState, pod *v1.Pod, node string) string
 }
 
-// NoteFilter records that a filter runs in this scheduling cycle.
-func NoteFilter(state fwk.CycleState, filter Filter) {
-	if _, err := state.Read(filterKey); err != nil {
-		state.Write(filterKey, noted{filter})
-	}
+// filters are by handle, as a framework does not give its plugins back. A note in
+// the cycle's state will not do: on a node with nominations, filters get a copy of it.
+var filters sync.Map
+
+// Register makes a filter known to the other plugins of its profile, until ctx ends.
+func Register(ctx context.Context, handle fwk.Handle, filter Filter) {
+	filters.Store(handle, filter)
+	context.AfterFunc(ctx, func() { filters.Delete(handle) })
 }
 
-type noted struct{ Filter }
-
-func (n noted) Clone() fwk.StateData { return n }
-
-func whyNotChecked(state fwk.CycleState, node string) string {
-	data, _ := state.Read(filterKey) // It fails only if nothing was noted.
-	if filter, ok := data.(noted); ok {
-		return filter.WhyNotChecked(node)
+func whyNotChecked(handle fwk.Handle, state fwk.CycleState, pod *v1.Pod, node string) string {
+	registered, _ := filters.Load(handle)
+	if filter, ok := registered.(Filter); ok && filtersWith(handle, filter.Name()) {
+		return filter.WhyNotChecked(state, pod, node)
 	}
 	return "the scheduler's profile does not filter with NodeResourceTopology"
+}
+
+func filtersWith(handle fwk.Handle, plugin string) bool {
+	assembled, ok := handle.(framework.Framework)
+	return ok && slices.Contains(assembled.ListPlugins().Filter.Enabled, schedulerconfig.Plugin{Name: plugin})
 }
 
 // Warn sends the event, if one is due and no other plugin has. Call it from Reserve.
@@ -64,7 +71,7 @@ func Warn(handle fwk.Handle, classifier qos.Classifier, state fwk.CycleState, po
 		return
 	}
 	if why == "" {
-		if why = whyNotChecked(state, node); why == "" {
+		if why = whyNotChecked(handle, state, pod, node); why == "" {
 			return
 		}
 	}

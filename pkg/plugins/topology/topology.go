@@ -86,6 +86,7 @@ func Factory(classifier qos.Classifier) frameworkruntime.PluginFactory {
 				return nil, err
 			}
 		}
+		unenforced.Register(ctx, handle, pl)
 		return pl, nil
 	}
 }
@@ -108,8 +109,7 @@ func (*plugin) Name() string { return Name }
 
 // cycle is what holds for the pod on every node.
 type cycle struct {
-	rules *numa.Rules
-	pod   *numa.Pod
+	pod *numa.Pod
 	// reports is nil for a pod that is neither checked nor scored.
 	reports *cnr.View
 }
@@ -117,7 +117,7 @@ type cycle struct {
 func (pl *plugin) cycle(state fwk.CycleState, pod *v1.Pod) *cycle {
 	return cyclestate.Get(state, Name, func() cycle {
 		p := pl.rules.NewPod(pod)
-		c := cycle{rules: &pl.rules, pod: p}
+		c := cycle{pod: p}
 		if p.Checked() || p.Scored() {
 			c.reports = pl.waker.Watch(pod, p)
 		}
@@ -141,7 +141,6 @@ func (pl *plugin) Filter(_ context.Context, state fwk.CycleState, pod *v1.Pod, n
 		return nil
 	}
 	c := pl.cycle(state, pod)
-	unenforced.NoteFilter(state, c)
 	if err := c.pod.Err(); err != nil {
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, fmt.Sprintf("%s: %.300v", reasonEnhancement, err))
 	}
@@ -183,12 +182,13 @@ func (pl *plugin) malformed(report *cnr.Report) bool {
 }
 
 // WhyNotChecked implements unenforced.Filter.
-func (c *cycle) WhyNotChecked(node string) string {
-	if c.rules.Native {
+func (pl *plugin) WhyNotChecked(state fwk.CycleState, pod *v1.Pod, node string) string {
+	if pl.rules.Native {
 		return "NodeResourceTopology runs with resourcePluginPolicy native, under which the kubelet pins Guaranteed pods by its own policy and ignores these annotations"
 	}
 	// Filter passes a checked pod only to a node with a sound report.
-	if report := c.reports.Get(node); report != nil && !c.rules.Constrains(&report.Topology, c.pod) {
+	c := pl.cycle(state, pod)
+	if report := c.reports.Get(node); report != nil && !pl.rules.Constrains(&report.Topology, c.pod) {
 		return fmt.Sprintf("the node's topologyPolicy is %q, not SingleNUMANodeContainerLevel or NumericContainerLevel", report.Topology.Policy)
 	}
 	return ""

@@ -41,6 +41,21 @@ func TestWarningSaysWhatIsNotEnforced(t *testing.T) {
 	checkWarning(e, pinned("unreadable", "1").Level(qos.Shared).Annotation(key, `{"numa_binding": true}`), "numa_binding not enforced", "not a JSON object of strings")
 }
 
+// On a node with a nomination, upstream runs the filters on a copy of the cycle's state.
+func TestNoFalseWarningForANominatedPod(t *testing.T) {
+	e := testenv.New(t)
+	addNode(e, idle("n"))
+	pod := e.AddPod(pinned("nominated", "1"))
+	e.UpdatePodStatus(pod, func(pod *v1.Pod) { pod.Status.NominatedNodeName = "n" })
+	e.Scheduler(katalystProfile(`{}`))
+
+	e.WaitEvent(pod, "Scheduled")
+	checkWarning(e, pinned("later", "1").Level(qos.Shared), "not dedicated_cores")
+	if events := e.Events(pod, unenforced.Reason); len(events) > 0 {
+		t.Errorf("got the events %v", events)
+	}
+}
+
 func TestWarningUnderNative(t *testing.T) {
 	e := testenv.New(t)
 	addNode(e, idle("n"))
