@@ -1,6 +1,7 @@
 package inflight
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,8 +26,8 @@ import (
 )
 
 const (
-	// senders keep pace with as many bindings.
-	senders = DefaultBindings
+	// maxSenders bounds them where bindings have a high limit, or none.
+	maxSenders = 1024
 	// maxQueued events take about 12 MiB.
 	maxQueued = 1 << 14
 
@@ -51,11 +52,12 @@ type Events struct {
 	retry wait.Backoff
 }
 
-// StartEvents returns a sender that stops with the context.
-func StartEvents(ctx context.Context, client eventsclient.EventsGetter) *Events {
+// StartEvents returns a sender that keeps pace with that many bindings in flight,
+// where 0 is any number. It stops with the context.
+func StartEvents(ctx context.Context, client eventsclient.EventsGetter, bindings int) *Events {
 	registerMetrics()
 	e := &Events{client: client, queue: make(chan *eventsv1.Event, maxQueued), retry: wait.Backoff{Duration: 10 * time.Second, Jitter: 0.25, Steps: 12}}
-	for range senders {
+	for range min(cmp.Or(bindings, maxSenders), maxSenders) {
 		go e.drain(ctx)
 	}
 	return e

@@ -117,7 +117,7 @@ func TestAScheduledEventIsAsUpstreamsAndOthersAreLeftToIt(t *testing.T) {
 		t.Fatal(err)
 	}
 	upstream := broadcaster.NewRecorder(scheme.Scheme, "ebb")
-	recorder := StartEvents(t.Context(), &eventServer{got: ours}).Recorder("ebb", upstream)
+	recorder := StartEvents(t.Context(), &eventServer{got: ours}, DefaultBindings).Recorder("ebb", upstream)
 
 	scheduled(upstream)
 	scheduled(recorder)
@@ -148,7 +148,7 @@ func TestEventsThatCannotBeSent(t *testing.T) {
 					err, answers = answers[0], answers[1:]
 					return err
 				}}
-				recorder := StartEvents(klog.NewContext(t.Context(), klog.Logger{}), server).Recorder("ebb", &events.FakeRecorder{})
+				recorder := StartEvents(klog.NewContext(t.Context(), klog.Logger{}), server, DefaultBindings).Recorder("ebb", &events.FakeRecorder{})
 				before := dropped(t)
 				scheduled(recorder)
 				time.Sleep(time.Hour)
@@ -163,7 +163,8 @@ func TestEventsThatCannotBeSent(t *testing.T) {
 func TestAStalledServerCostsEventsAndHoldsUpNoPod(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := &eventServer{answer: func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() }}
-		recorder := StartEvents(t.Context(), server).Recorder("ebb", &events.FakeRecorder{})
+		const senders = 4 * DefaultBindings
+		recorder := StartEvents(t.Context(), server, senders).Recorder("ebb", &events.FakeRecorder{})
 		before := dropped(t)
 		for range senders {
 			scheduled(recorder)

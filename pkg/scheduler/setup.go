@@ -38,7 +38,7 @@ func (c *command) setup(ctx context.Context) (*appconfig.CompletedConfig, *sched
 		return nil, nil, err
 	}
 
-	recorders, err := newRecorders(ctx, config)
+	recorders, err := c.speed.newRecorders(ctx, config)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -49,13 +49,13 @@ func dropManagedFields(object any) (any, error) {
 	return object, nil
 }
 
-func newRecorders(ctx context.Context, config *appconfig.CompletedConfig) (profile.RecorderFactory, error) {
+func (f *speedFlags) newRecorders(ctx context.Context, config *appconfig.CompletedConfig) (profile.RecorderFactory, error) {
 	// Like upstream's, this client has a rate limit of its own.
 	client, err := eventsclient.NewForConfig(config.KubeConfig)
 	if err != nil {
 		return nil, fmt.Errorf("build the client for events: %w", err)
 	}
-	scheduled := inflight.StartEvents(ctx, client)
+	scheduled := inflight.StartEvents(ctx, client, int(f.maxBindings))
 	return func(profile string) events.EventRecorderLogger {
 		return scheduled.Recorder(profile, config.EventBroadcaster.NewRecorder(profile))
 	}, nil
