@@ -17,6 +17,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/internal/agent/eviction"
 	"github.com/ebb-scheduler/ebb/internal/agent/metrics"
+	"github.com/ebb-scheduler/ebb/internal/evict"
 )
 
 // longestDoubt is how long the API server is asked what became of an attempt, before it counts as failed.
@@ -52,17 +53,13 @@ func (m *Manager) kill(ctx context.Context, victim eviction.Victim) error {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	pod := victim.Pod
+	if !m.config.bypassBudgets {
+		return evict.Once(ctx, m.Client, pod.Pod, &victim.GraceSeconds)
+	}
 	// The name may since have passed to a replacement pod.
 	options := metav1.NewPreconditionDeleteOptions(string(pod.UID))
 	options.GracePeriodSeconds = &victim.GraceSeconds
-
-	request := m.Client.RESTClient().Post().SubResource("eviction").
-		Body(&policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}, DeleteOptions: options})
-	if m.config.bypassBudgets {
-		request = m.Client.RESTClient().Delete().Body(options)
-	}
-	// The typed client would sit out a budget's Retry-After, while another pod could go.
-	return request.Namespace(pod.Namespace).Resource("pods").Name(pod.Name).MaxRetries(0).Do(ctx).Error()
+	return m.Client.RESTClient().Delete().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).Body(options).MaxRetries(0).Do(ctx).Error()
 }
 
 // settleDoubts records the attempts whose outcome can be learnt now.

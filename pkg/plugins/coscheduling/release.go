@@ -6,7 +6,6 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	schedulinglisters "k8s.io/client-go/listers/scheduling/v1"
@@ -14,6 +13,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/utils/clock"
 
+	"github.com/ebb-scheduler/ebb/internal/evict"
 	"github.com/ebb-scheduler/ebb/internal/gang"
 	"github.com/ebb-scheduler/ebb/internal/preempt"
 	"github.com/ebb-scheduler/ebb/internal/preempt/tracker"
@@ -50,10 +50,7 @@ func (r *releaser) release(bound []*v1.Pod) {
 	}
 	for _, pod := range bound {
 		key, _ := gang.KeyOf(pod)
-		switch err := r.handle.ClientSet().CoreV1().Pods(pod.Namespace).EvictV1(r.ctx, &policyv1.Eviction{
-			ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
-			DeleteOptions: metav1.NewPreconditionDeleteOptions(string(pod.UID)),
-		}); {
+		switch err := evict.Once(r.ctx, r.handle.ClientSet().CoreV1(), pod, nil); {
 		case err == nil:
 			logger.V(2).Info("Released a member of a partly bound gang", "pod", klog.KObj(pod), "podGroup", key)
 			r.handle.EventRecorder().WithLogger(logger).Eventf(pod, nil, v1.EventTypeWarning, "GangReleased", "Evicting",

@@ -43,7 +43,7 @@ func (e *executor) drawBudgets(v preempt.Victim) error {
 		})
 		switch {
 		case apierrors.IsForbidden(err):
-			// Roles from before this right was needed keep working.
+			// The right is optional: without it, the budgets are held in memory alone.
 			klog.FromContext(e.ctx).Info("Warning: only this process holds the budgets of a victim that has several; let it update poddisruptionbudgets/status", "pod", klog.KObj(v))
 			return nil
 		case err != nil && !apierrors.IsNotFound(err):

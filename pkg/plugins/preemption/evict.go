@@ -8,7 +8,6 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -16,6 +15,7 @@ import (
 	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"github.com/ebb-scheduler/ebb/internal/evict"
 	"github.com/ebb-scheduler/ebb/internal/preempt/tracker"
 )
 
@@ -33,7 +33,7 @@ func (e *executor) evict(victim eviction) error {
 	var err error
 	if victim.ViaEviction() {
 		victim.departure.Sending()
-		err = e.postEviction(pod)
+		err = evict.Once(e.ctx, e.handle.ClientSet().CoreV1(), pod, nil)
 	} else {
 		err = e.delete(victim)
 	}
@@ -72,18 +72,6 @@ func (e *executor) rejectInMemory(uid types.UID) bool {
 	}
 	binding := e.handle.GetPodInPreBind(uid)
 	return binding != nil && binding.CancelPod("preempted by "+Name)
-}
-
-// postEviction is EvictV1 without its retries, which would wait out a budget's
-// Retry-After for minutes and then evict for a preemptor that has moved on.
-func (e *executor) postEviction(pod *v1.Pod) error {
-	return e.handle.ClientSet().CoreV1().RESTClient().Post().
-		Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
-		Body(&policyv1.Eviction{
-			ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
-			DeleteOptions: metav1.NewPreconditionDeleteOptions(string(pod.UID)),
-		}).
-		MaxRetries(0).Do(e.ctx).Error()
 }
 
 // markDisrupted gives a victim the condition that upstream's have. A UID
