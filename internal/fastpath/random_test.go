@@ -150,6 +150,7 @@ var podVariations = []func(dice, *v1.Pod){
 	func(d dice, pod *v1.Pod) {
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, string(qos.MemoryEnhancement), oneOf(d, `{"numa_binding": "true", "numa_exclusive": "true"}`, "{}", "junk"))
 	},
+	func(_ dice, pod *v1.Pod) { metav1.SetMetaDataAnnotation(&pod.ObjectMeta, tierAnnotation, "batch") },
 	func(_ dice, pod *v1.Pod) {
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, numa.MainContainerAnnotation, "c1")
 	},

@@ -108,7 +108,7 @@ func (r *ranking) total(verdicts []verdict, s survey, w weights, spread spreader
 	totals, feasible := resized(&r.totals, len(verdicts)), resized(&r.feasible, s.feasible)[:0]
 	for slot, v := range verdicts {
 		if totals[slot] = v.plain; v.feasible() {
-			totals[slot] += w.affinity*proportion(v.affinity, s.most.affinity) + w.taints*(fwk.MaxNodeScore-proportion(v.taints, s.most.taints))
+			totals[slot] += w.affinity*proportion(v.affinity, s.most.affinity) + w.taints*(fwk.MaxScore-proportion(v.taints, s.most.taints))
 			feasible = append(feasible, slot)
 		}
 	}
@@ -125,7 +125,7 @@ func proportion(score, most int32) int64 {
 	if score == 0 {
 		return 0
 	}
-	return fwk.MaxNodeScore * int64(score) / int64(most)
+	return fwk.MaxScore * int64(score) / int64(most)
 }
 
 // resized returns the buffer with n zero elements.

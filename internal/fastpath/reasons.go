@@ -9,7 +9,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 )
 
-// maxShared bounds the search for an equal rejection.
+// maxShared bounds the rejections that are kept for a shape.
 const maxShared = 32
 
 // reasons are the rejections of a shape that fits nowhere, from the whole chain of filters.
@@ -33,6 +33,9 @@ func (c *cycle) explain(ctx context.Context, byShape *verdicts) (*framework.FitE
 	}
 	for _, slot := range outdated {
 		r.bySlot[slot] = r.share(r.bySlot[slot])
+	}
+	if len(r.shared) == maxShared { // Each node may now hold a rejection of its own, which is too much to keep.
+		byShape.reasons = nil
 	}
 
 	statuses := make(map[string]*fwk.Status, len(r.bySlot))

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	nodev1alpha1 "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
+	"github.com/spf13/pflag"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -63,6 +64,19 @@ func testConfig(t testing.TB) *schedulerconfig.KubeSchedulerConfiguration {
 	return config
 }
 
+// tierAnnotation is an operator's own, whose value "batch" means reclaimed.
+const tierAnnotation = "example.com/tier"
+
+func testClassifier() qos.Classifier {
+	var flags qos.Flags
+	set := pflag.NewFlagSet("", pflag.PanicOnError)
+	flags.AddTo(set)
+	utilruntime.Must(set.Set("pod-annotation-qos-level-reclaimed-selector", tierAnnotation+"=batch"))
+	classifier, err := flags.Classifier(klog.Logger{})
+	utilruntime.Must(err)
+	return classifier
+}
+
 func newRig(t testing.TB, config *schedulerconfig.KubeSchedulerConfiguration, extra frameworkruntime.Registry) *rig {
 	t.Helper()
 	r := &rig{
@@ -77,9 +91,10 @@ func newRig(t testing.TB, config *schedulerconfig.KubeSchedulerConfiguration, ex
 	r.reports = cnr.Install(r.ctx, r.factory, custom, r.clock)
 	go r.reports.RunWithContext(r.ctx)
 
-	plugins := registry.New(qos.Classifier{})
+	classifier := testClassifier()
+	plugins := registry.New(classifier)
 	utilruntime.Must(plugins.Merge(extra))
-	r.path = New(plugins, qos.Classifier{})
+	r.path = New(plugins, classifier)
 	var err error
 	r.Scheduler, err = scheduler.New(r.ctx, r.client, r.factory, nil,
 		func(string) events.EventRecorderLogger { return &events.FakeRecorder{} },

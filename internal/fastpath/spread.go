@@ -193,13 +193,13 @@ func (s *spreading) normalize(sums []float64) []int64 {
 		}
 	}
 	for i, raw := range scores {
-		switch {
-		case raw == leftOut:
+		switch raw {
+		case leftOut:
 			scores[i] = 0
-		case raw == least:
-			scores[i] = fwk.MaxNodeScore
+		case least:
+			scores[i] = fwk.MaxScore
 		default:
-			scores[i] = fwk.MaxNodeScore * (most + least - raw) / most
+			scores[i] = fwk.MaxScore * (most + least - raw) / most
 		}
 	}
 	return scores
