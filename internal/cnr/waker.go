@@ -26,7 +26,7 @@ const (
 	// was handed at the same moment as a plugin.
 	cacheLag = time.Second
 
-	podsByNode = "ebb.sh/node"
+	podsByNode = "ebb-node"
 )
 
 // A Chance is a change, as the waiting pods of one priority see it.

@@ -151,6 +151,10 @@ data:
           - name: Coscheduling
           - name: PodLauncher
           - name: NodeResourceTopology
+        preScore:
+          disabled:
+          - name: NodeResourcesFit
+          - name: NodeResourcesBalancedAllocation
         score:
           disabled:
           - name: NodeResourcesFit
@@ -620,7 +624,7 @@ spec:
         app.kubernetes.io/name: ebb
         app.kubernetes.io/version: dev
       annotations:
-        checksum/config: 4b56734a9e378796accab9a51bae8feb72c068c4fd1fbf3709f8c4a538c9b704
+        checksum/config: 5d919c9c134fc606c51f2e116b201c31445c62b85a554cde49f1db4ad92df00b
     spec:
       serviceAccountName: ebb-scheduler
       nodeSelector:
