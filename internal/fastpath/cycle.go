@@ -64,7 +64,7 @@ func (c *cycle) prepare(ctx context.Context) fallback {
 	switch affinity := c.pod.Spec.Affinity; {
 	case len(c.nodes.list) == 0:
 		return byNoNodes
-	case klog.FromContext(ctx).V(scoreLogLevel).Enabled():
+	case logsScores(klog.FromContext(ctx)):
 		return byLogging
 	case c.pod.Spec.NodeName != "":
 		return byResize

@@ -17,9 +17,6 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/usage"
 )
 
-// scoreLogLevel is the verbosity at which upstream logs each plugin's score of each node.
-const scoreLogLevel = 10
-
 // A Path is the fast path of one scheduler.
 type Path struct {
 	upstream   func(context.Context, framework.Framework, fwk.CycleState, *framework.QueuedPodInfo) (scheduler.ScheduleResult, error)
