@@ -18,6 +18,10 @@ profiles:
       disabled:
       - name: DefaultPreemption
       - name: PrioritySort
+    preScore:
+      disabled:
+      - name: NodeResourcesFit
+      - name: NodeResourcesBalancedAllocation
     score:
       disabled:
       - name: NodeResourcesFit
