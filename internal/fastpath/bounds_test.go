@@ -51,13 +51,13 @@ func TestAStandbysNotesAreBounded(t *testing.T) {
 	pod := objects.OnlinePod("pod", "8", "").Scheduler("stock").Obj()
 	r.wantPath(t, pod, "")
 
-	for i := range 2 * maxJournaled {
+	for i := range 2 * maxNotes {
 		passing := objects.Pod("passing").On(fmt.Sprint("gone-", i)).Obj()
 		utilruntime.Must(r.Cache.AddPod(r.logger, passing))
 		utilruntime.Must(r.Cache.RemovePod(r.logger, passing))
-		r.path.nominations.note(passing.Spec.NodeName)
+		r.path.nominations.note(passing.UID, passing.Spec.NodeName)
 	}
-	if journaled, nominated := len(r.path.journal.inCache.nodes), len(r.path.nominations.noted); journaled > maxJournaled || nominated > minSweep {
+	if journaled, nominated := len(r.path.journal.inCache.changed), len(r.path.nominations.notes.changed); journaled > maxNotes || nominated > maxNotes {
 		t.Errorf("noted %d changed and %d nominated nodes", journaled, nominated)
 	}
 	utilruntime.Must(r.Cache.AddPod(r.logger, objects.OnlinePod("filler", "8", "").On("node-0").Obj()))

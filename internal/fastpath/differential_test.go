@@ -147,10 +147,17 @@ func (w *world) run(covered *tally) error {
 			event := oneOf(w.dice, worldEvents...)
 			w.happen(event.name, event.happen)
 		}
+		if w.oneIn(8) {
+			w.priority = w.Int32N(3)
+		}
 		pod := w.newPod()
+		pod.Spec.Priority = new(w.priority)
 		if len(w.nominated) > 0 && w.oneIn(10) {
 			pod = oneOf(w.dice, w.nominated...).DeepCopy()
 			pod.Status.NominatedNodeName = cmp.Or(pod.Status.NominatedNodeName, w.someNode())
+		}
+		if w.hidden == priorityEvent {
+			w.path.nodes.nominees.priority = *pod.Spec.Priority
 		}
 		node, err := w.compare(pod, covered)
 		if err != nil {
@@ -182,7 +189,7 @@ func TestDecidesAsUpstreamWithEveryNodeScored(t *testing.T) {
 // The differential test is only worth what it can notice.
 func TestEachMissedChangeIsNoticed(t *testing.T) {
 	config := testConfig(t)
-	hidden := []string{assumeEvent}
+	hidden := []string{assumeEvent, priorityEvent}
 	for _, event := range worldEvents {
 		if event.outdates {
 			hidden = append(hidden, event.name)

@@ -14,8 +14,9 @@
 //  3. Every other plugin has skipped the pod in this very cycle, or the pod takes
 //     upstream's path. PreFilter and PreScore run for every pod to find that out.
 //  4. A node is outdated by every call that changes its NodeInfo (journal.go), by
-//     its report or heartbeat (cnr.Follower), and in every cycle while a pod is
-//     nominated to it (nominations.go). When nodes come or go, no verdict is kept.
+//     its report or heartbeat (cnr.Follower), and by every call or cycle about a pod
+//     that is nominated to it (nominations.go). One with nominees is outdated too when
+//     the priority differs from the last cycle's. When nodes come or go, no verdict is kept.
 //  5. A plugin's glance at a node's gauge agrees with its Filter and Score
 //     (glance.go), and room.go agrees with NodeResourcesFit's filter.
 //  6. What depends on the set of feasible nodes is never kept: normalised scores

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
@@ -66,7 +67,7 @@ func New(registry frameworkruntime.Registry, classifier qos.Classifier) *Path {
 // those that it was built with. Its informers must not have started.
 func (p *Path) Install(ctx context.Context, sched *scheduler.Scheduler, profiles []schedulerconfig.KubeSchedulerProfile) error {
 	registerMetrics()
-	p.upstream, p.journal, p.nominations = sched.SchedulePod, newJournal(sched.Cache), newNominations(sched.SchedulingQueue)
+	p.upstream, p.journal, p.nominations = sched.SchedulePod, &journal{Cache: sched.Cache}, &nominations{SchedulingQueue: sched.SchedulingQueue}
 	for _, config := range profiles {
 		name := config.SchedulerName
 		built := sched.Profiles[name]
@@ -91,6 +92,10 @@ func (p *Path) Install(ctx context.Context, sched *scheduler.Scheduler, profiles
 }
 
 func (p *Path) schedulePod(ctx context.Context, built framework.Framework, state fwk.CycleState, queued *framework.QueuedPodInfo) (scheduler.ScheduleResult, error) {
+	// A nominee leaves no room for itself, so its node's verdict holds for this cycle alone.
+	p.nominations.note(queued.Pod.UID, "")
+	defer p.nominations.note(queued.Pod.UID, "")
+
 	name := built.ProfileName()
 	plugins := p.profiles[name]
 	if plugins == nil {
@@ -101,9 +106,9 @@ func (p *Path) schedulePod(ctx context.Context, built framework.Framework, state
 	if err != nil {
 		return scheduler.ScheduleResult{}, err
 	}
-	p.catchUp(list)
+	p.catchUp(list, corev1helpers.PodPriority(queued.Pod))
 
-	c := &cycle{Path: p, plugins: plugins, framework: &handover{Framework: built, nominated: p.nodes.nominated}, state: state.(*framework.CycleState), pod: queued.Pod}
+	c := &cycle{Path: p, plugins: plugins, framework: &handover{Framework: built, nodes: p.nodes}, state: state.(*framework.CycleState), pod: queued.Pod}
 	result, noFit, why := c.choose(ctx)
 	if why != "" {
 		countFallback(name, why)
@@ -119,20 +124,20 @@ func (p *Path) schedulePod(ctx context.Context, built framework.Framework, state
 
 // catchUp outdates what has changed since the last cycle. It runs before any
 // plugin picks its view of the reports, so that none is older than what is taken here.
-func (p *Path) catchUp(list []fwk.NodeInfo) {
-	touched, lost := p.journal.take()
+func (p *Path) catchUp(list []fwk.NodeInfo, priority int32) {
+	touched := p.journal.take()
 	var reported []string
 	var allReports bool
 	if p.follower != nil {
 		reported, allReports = p.follower.Take()
 	}
 	switch {
-	case lost || allReports:
+	case touched.lost || allReports:
 		p.nodes = newNodeTable(list)
 	case !p.nodes.holds(list):
 		p.nodes = p.nodes.succeededBy(list)
 	}
-	p.nodes.nominate(p.nominations.nodes())
-	p.nodes.outdate(touched)
+	p.nodes.nominate(p.nominations, p.nominations.take(), priority)
+	p.nodes.outdate(touched.changed)
 	p.nodes.outdate(reported)
 }

@@ -13,7 +13,7 @@ import (
 // the cycle over, it spares that path what is known already.
 type handover struct {
 	framework.Framework
-	nominated sets.Set[string]
+	nodes     *nodeTable
 	preFilter *preFilterOutcome
 }
 
@@ -34,7 +34,7 @@ func (h *handover) RunPreFilterPlugins(ctx context.Context, state fwk.CycleState
 
 // RunFilterPluginsWithNominatedPods saves a logger and two of the queue's locks on a node that has none.
 func (h *handover) RunFilterPluginsWithNominatedPods(ctx context.Context, state fwk.CycleState, pod *v1.Pod, node fwk.NodeInfo) *fwk.Status {
-	if len(h.nominated) > 0 && h.nominated.Has(node.Node().Name) {
+	if len(h.nodes.nominees.bySlot) > 0 && h.nodes.hasNominees(h.nodes.slots[node.Node().Name]) {
 		return h.Framework.RunFilterPluginsWithNominatedPods(ctx, state, pod, node)
 	}
 	return h.RunFilterPlugins(ctx, state, pod, node)

@@ -4,13 +4,9 @@ import (
 	"sync"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 	schedulercache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
 )
-
-// maxJournaled bounds a journal that nobody reads, as on a standby scheduler.
-const maxJournaled = 1 << 15
 
 // A journal is the scheduler's cache, with a note of the nodes that each call
 // touches. Comparing every node's generation instead would cost more than all else.
@@ -20,46 +16,22 @@ type journal struct {
 	// mu makes a change and its note one step, so a snapshot has both or neither.
 	mu sync.Mutex
 	// inCache has not reached the snapshot yet, and inSnapshot has not been taken.
-	inCache, inSnapshot notes
-}
-
-type notes struct {
-	nodes sets.Set[string]
-	// lost means that there were too many.
-	lost bool
-}
-
-func (n *notes) add(node string) {
-	if n.lost = n.lost || len(n.nodes) == maxJournaled; !n.lost {
-		n.nodes.Insert(node)
-	}
-}
-
-func (n *notes) reset() {
-	clear(n.nodes)
-	n.lost = false
-}
-
-func newJournal(cache schedulercache.Cache) *journal {
-	return &journal{Cache: cache, inCache: notes{nodes: sets.New[string]()}, inSnapshot: notes{nodes: sets.New[string]()}}
+	inCache, inSnapshot notes[string]
 }
 
 // take returns the nodes that have changed in the snapshot since the last call.
-func (j *journal) take() (nodes []string, lost bool) {
+func (j *journal) take() notes[string] {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	defer j.inSnapshot.reset()
-	return j.inSnapshot.nodes.UnsortedList(), j.inSnapshot.lost
+	return j.inSnapshot.take()
 }
 
 func (j *journal) UpdateSnapshot(logger klog.Logger, snapshot *schedulercache.Snapshot) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	for node := range j.inCache.nodes {
-		j.inSnapshot.add(node)
-	}
-	j.inSnapshot.lost = j.inSnapshot.lost || j.inCache.lost
-	j.inCache.reset()
+	nodes := j.inCache.take()
+	j.inSnapshot.lost = j.inSnapshot.lost || nodes.lost
+	j.inSnapshot.add(nodes.changed...)
 	return j.Cache.UpdateSnapshot(logger, snapshot)
 }
 

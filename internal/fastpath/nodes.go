@@ -3,7 +3,6 @@ package fastpath
 import (
 	"slices"
 
-	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/utils/lru"
 
@@ -34,8 +33,7 @@ type nodeTable struct {
 	now       position
 	changedAt []position
 
-	nominated   sets.Set[string]
-	isNominated []bool
+	nominees nominees
 
 	rooms  column[room]
 	gauges column[usage.Gauge]
@@ -50,16 +48,15 @@ type nodeTable struct {
 func newNodeTable(list []fwk.NodeInfo) *nodeTable {
 	shapes := min(maxShapes, 1+maxVerdicts/(len(list)+1))
 	t := &nodeTable{
-		list:        list,
-		names:       make([]string, len(list)),
-		slots:       make(map[string]int, len(list)),
-		now:         1,
-		changedAt:   slices.Repeat([]position{1}, len(list)),
-		isNominated: make([]bool, len(list)),
-		bySite:      lru.New(shapes),
-		byShape:     lru.New(shapes),
-		matches:     lru.New(maxSelectors),
-		domains:     map[string]*domains{},
+		list:      list,
+		names:     make([]string, len(list)),
+		slots:     make(map[string]int, len(list)),
+		now:       1,
+		changedAt: slices.Repeat([]position{1}, len(list)),
+		bySite:    lru.New(shapes),
+		byShape:   lru.New(shapes),
+		matches:   lru.New(maxSelectors),
+		domains:   map[string]*domains{},
 	}
 	for slot, node := range list {
 		t.names[slot] = node.Node().Name
@@ -82,20 +79,6 @@ func (t *nodeTable) succeededBy(list []fwk.NodeInfo) *nodeTable {
 	next.gauges.carryOver(&t.gauges, t, next)
 	next.sieves.carryOver(&t.sieves, t, next)
 	return next
-}
-
-// nominate outdates the nodes that have nominated pods, or had in the last
-// cycle. Their verdicts depend on the pod's priority, and hold for no other.
-func (t *nodeTable) nominate(nodes sets.Set[string]) {
-	for _, some := range []sets.Set[string]{t.nominated, nodes} {
-		for node := range some {
-			if slot, ok := t.slots[node]; ok {
-				t.isNominated[slot] = nodes.Has(node)
-				t.outdateSlot(slot)
-			}
-		}
-	}
-	t.nominated = nodes
 }
 
 // outdate ignores a name that is no node's: pods and reports can outlive theirs.

@@ -5,79 +5,83 @@ import (
 	"sync"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	schedulerqueue "k8s.io/kubernetes/pkg/scheduler/backend/queue"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 )
 
-// minSweep is how many nodes may be noted before any but the scheduling loop checks them.
-const minSweep = 1 << 10
-
-// nominations is the scheduler's queue, with a note of the nodes that pods are
-// nominated to. Upstream cannot list those, and a nomination changes no NodeInfo.
+// nominations is the scheduler's queue, with a note of each call that can change
+// what NominatedPodsForNode returns. A nomination changes no NodeInfo.
 type nominations struct {
 	schedulerqueue.SchedulingQueue
 
 	mu    sync.Mutex
-	noted sets.Set[string]
-	// sweepAt bounds the notes of a standby scheduler, whose loop never asks.
-	sweepAt int
+	notes notes[mention]
 }
 
-func newNominations(queue schedulerqueue.SchedulingQueue) *nominations {
-	return &nominations{SchedulingQueue: queue, noted: sets.New[string](), sweepAt: minSweep}
+// A mention is of a pod whose entry in the queue has changed, and of the node
+// that this may have nominated it to.
+type mention struct {
+	pod  types.UID
+	node string
 }
 
-// nodes returns those that have a nominated pod now.
-func (n *nominations) nodes() sets.Set[string] {
+func (n *nominations) take() notes[mention] {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.sweep()
-	return n.noted.Clone()
+	return n.notes.take()
 }
 
-func (n *nominations) sweep() {
-	for node := range n.noted {
-		if len(n.NominatedPodsForNode(node)) == 0 {
-			n.noted.Delete(node)
-		}
-	}
-	n.sweepAt = 2*len(n.noted) + minSweep
-}
-
-// note comes after the queue has heard, or a sweep could drop it as empty.
-func (n *nominations) note(node string) {
-	if node == "" {
-		return
-	}
+// note comes after the queue has heard, or the node could be read too early.
+func (n *nominations) note(pod types.UID, node string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.noted.Insert(node).Len() >= n.sweepAt {
-		n.sweep()
-	}
+	n.notes.add(mention{pod, node})
 }
 
 func (n *nominations) Add(ctx context.Context, pod *v1.Pod) {
+	defer n.note(pod.UID, pod.Status.NominatedNodeName)
 	n.SchedulingQueue.Add(ctx, pod)
-	n.note(pod.Status.NominatedNodeName)
 }
 
 func (n *nominations) Update(ctx context.Context, old, pod *v1.Pod) {
+	defer n.note(pod.UID, pod.Status.NominatedNodeName)
 	n.SchedulingQueue.Update(ctx, old, pod)
-	n.note(pod.Status.NominatedNodeName)
+}
+
+func (n *nominations) Delete(logger klog.Logger, pod *v1.Pod) {
+	defer n.note(pod.UID, "")
+	n.SchedulingQueue.Delete(logger, pod)
+}
+
+// Done matters because a nominee that was popped counts as an empty pod until it is back.
+func (n *nominations) Done(pod types.UID) {
+	defer n.note(pod, "")
+	n.SchedulingQueue.Done(pod)
+}
+
+func (n *nominations) AddUnschedulablePodIfNotPresent(logger klog.Logger, pod *framework.QueuedPodInfo, cycle int64) error {
+	defer n.note(pod.Pod.UID, "")
+	return n.SchedulingQueue.AddUnschedulablePodIfNotPresent(logger, pod, cycle)
 }
 
 func (n *nominations) AddNominatedPod(logger klog.Logger, pod fwk.PodInfo, nominating *fwk.NominatingInfo) {
-	n.SchedulingQueue.AddNominatedPod(logger, pod, nominating)
+	node := pod.GetPod().Status.NominatedNodeName
 	if nominating.Mode() == fwk.ModeOverride {
-		n.note(nominating.NominatedNodeName)
-	} else {
-		n.note(pod.GetPod().Status.NominatedNodeName)
+		node = nominating.NominatedNodeName
 	}
+	defer n.note(pod.GetPod().UID, node)
+	n.SchedulingQueue.AddNominatedPod(logger, pod, nominating)
 }
 
 func (n *nominations) UpdateNominatedPod(logger klog.Logger, old *v1.Pod, pod fwk.PodInfo) {
+	defer n.note(pod.GetPod().UID, pod.GetPod().Status.NominatedNodeName)
 	n.SchedulingQueue.UpdateNominatedPod(logger, old, pod)
-	n.note(pod.GetPod().Status.NominatedNodeName)
+}
+
+func (n *nominations) DeleteNominatedPodIfExists(pod *v1.Pod) {
+	defer n.note(pod.UID, "")
+	n.SchedulingQueue.DeleteNominatedPodIfExists(pod)
 }

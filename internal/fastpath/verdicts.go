@@ -32,32 +32,36 @@ type verdicts struct {
 	bySlot []verdict
 	// others are the plugins to skip when the tier's own are asked.
 	others skips
+	// requests and reasons are a shape's alone.
+	requests *framework.Resource
 	// reasons is nil until a pod of the shape fits nowhere.
 	reasons *reasons
 }
 
 // currentVerdicts returns what every node says to the pod's shape.
 func (c *cycle) currentVerdicts(ctx context.Context) (*verdicts, fallback) {
-	requests := requestsOf(c.pod)
-	if needsDeviceClass(c.framework, requests) {
-		return nil, byDevices
-	}
 	key, err := shapeOf(c.pod, c.classifier)
 	if err != nil {
 		return nil, byError
 	}
-	bySite, isNewSite := kept[verdicts](c.nodes.bySite, key.site)
 	byShape, isNewShape := kept[verdicts](c.nodes.byShape, key)
+	if byShape.requests == nil {
+		byShape.requests = requestsOf(c.pod)
+	}
+	if needsDeviceClass(c.framework, byShape.requests) {
+		return nil, byDevices
+	}
+	bySite, isNewSite := kept[verdicts](c.nodes.bySite, key.site)
 	if isNewSite && !c.allowance.permits(len(c.nodes.list)) {
 		return nil, byNewShape
 	}
 
 	why := c.updateSite(ctx, bySite)
 	if why == "" {
-		why = c.updateShape(ctx, byShape, bySite, requests, isNewShape && !isNewSite)
+		why = c.updateShape(ctx, byShape, bySite, isNewShape && !isNewSite)
 	}
 	// A DeviceClass may have appeared meanwhile.
-	if why == "" && needsDeviceClass(c.framework, requests) {
+	if why == "" && needsDeviceClass(c.framework, byShape.requests) {
 		why = byDevices
 	}
 	if why != "" {
@@ -78,18 +82,18 @@ func (c *cycle) updateSite(ctx context.Context, bySite *verdicts) fallback {
 }
 
 // updateShape asks the plugins only about the nodes that a glance does not settle.
-func (c *cycle) updateShape(ctx context.Context, byShape, bySite *verdicts, requests *framework.Resource, isRationed bool) fallback {
+func (c *cycle) updateShape(ctx context.Context, byShape, bySite *verdicts, isRationed bool) fallback {
 	if byShape.asOf == 0 {
 		byShape.bySlot, byShape.others = make([]verdict, len(c.nodes.list)), c.skips().and(sitePlugins)
 		byShape.others.filters.Insert(names.NodeResourcesFit)
 	}
-	need, rooms, glances := roomNeeded(requests, c.plugins.fit), c.nodes.rooms.current(c.nodes, roomOn), c.glances()
+	need, rooms, glances := roomNeeded(byShape.requests, c.plugins.fit), c.nodes.rooms.current(c.nodes, roomOn), c.glances()
 	var nominated, unsure []int
 	for _, slot := range c.nodes.changes(&byShape.asOf) {
 		switch site := bySite.bySlot[slot]; {
 		case !site.feasible() || !rooms[slot].holds(&need):
 			byShape.bySlot[slot] = rejected
-		case c.nodes.isNominated[slot]:
+		case c.nodes.hasNominees(slot):
 			nominated = append(nominated, slot)
 		default:
 			var settled bool

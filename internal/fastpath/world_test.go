@@ -14,7 +14,6 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
-	fwk "k8s.io/kube-scheduler/framework"
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	schedulercache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	schedulerqueue "k8s.io/kubernetes/pkg/scheduler/backend/queue"
@@ -29,6 +28,8 @@ type world struct {
 	profiles  []string
 	templates []*v1.Pod
 	serial    int
+	// priority is the next pod's. It seldom changes, as that outdates every node with nominees.
+	priority int32
 
 	nodes                     []*v1.Node
 	assumed, bound, nominated []*v1.Pod
@@ -78,13 +79,21 @@ var worldEvents = []event{
 	{"a queued pod's status nominates it", (*world).nominateByStatus, true},
 	{"the scheduler nominates a pod", func(w *world) { w.nominate(w.queue()) }, true},
 	{"a plugin nominates a pod", (*world).nominateByPlugin, true},
-	{"a nomination ends", (*world).endNominations, true},
+	{"a nominee changes", (*world).changeNominee, true},
+	{"a nominee moves", (*world).moveNominee, true},
+	{"a nominee is popped and skipped", (*world).skipNominee, true},
+	{"a nominee is back in the queue", (*world).requeueNominee, true},
+	{"a nominee is assumed", (*world).assumeNominee, true},
+	{"nominees are deleted", (*world).deleteNominees, true},
 	{"a namespace is labelled", (*world).labelNamespace, false},
 	{"a Service comes or goes", (*world).toggleService, false},
 	{"a ReplicaSet comes or goes", (*world).toggleReplicaSet, false},
 }
 
-const assumeEvent = "a pod is assumed"
+const (
+	assumeEvent   = "a pod is assumed"
+	priorityEvent = "the next pod has another priority"
+)
 
 func (w *world) happen(name string, change func(*world)) {
 	w.hiding = name == w.hidden
@@ -121,7 +130,7 @@ func (w *world) aboutReports(change func()) {
 func (w *world) settle() {
 	utilruntime.Must(w.Cache.UpdateSnapshot(w.logger, w.snapshot))
 	list, _ := w.snapshot.List() // A snapshot never fails to list.
-	w.path.catchUp(list)
+	w.path.catchUp(list, w.priority)
 }
 
 func takeOne[T any](d dice, list *[]T) (taken T, ok bool) {
@@ -287,50 +296,6 @@ func (w *world) moveClock(by time.Duration) {
 	w.aboutReports(func() { w.clock.SetTime(w.clock.Now().Add(by)) })
 	for range w.IntN(len(w.nodes)) / 2 {
 		w.putReport(w.report(w.someNode(), w.clock.Now()))
-	}
-}
-
-// pending returns a pod that the informer has, as the queue nominates no other.
-func (w *world) pending(nominatedTo string) *v1.Pod {
-	pod := w.newPod()
-	pod.Status.NominatedNodeName = nominatedTo
-	utilruntime.Must(w.factory.Core().V1().Pods().Informer().GetStore().Add(pod))
-	w.nominated = append(w.nominated, pod)
-	return pod
-}
-
-func (w *world) queueNominated() { w.queue().Add(w.ctx, w.pending(w.someNode())) }
-
-func (w *world) nominateByStatus() {
-	old := w.pending("")
-	w.SchedulingQueue.Add(w.ctx, old)
-	pod := old.DeepCopy()
-	pod.Status.NominatedNodeName = w.someNode()
-	w.queue().Update(w.ctx, old, pod)
-}
-
-func (w *world) nominate(nominator fwk.PodNominator) {
-	pod := w.pending("")
-	w.SchedulingQueue.Add(w.ctx, pod)
-	nominator.AddNominatedPod(w.logger, queued(pod).PodInfo, &fwk.NominatingInfo{NominatingMode: fwk.ModeOverride, NominatedNodeName: w.someNode()})
-}
-
-func (w *world) nominateByPlugin() {
-	if w.hiding {
-		w.nominate(w.queue())
-	} else {
-		w.nominate(w.Profiles[w.profiles[0]])
-	}
-}
-
-func (w *world) endNominations() {
-	for _, pod := range w.nominated {
-		w.SchedulingQueue.Delete(w.logger, pod)
-	}
-	w.nominated = nil
-	if w.hiding {
-		w.path.nodes.nominated = nil
-		clear(w.path.nodes.isNominated)
 	}
 }
 
