@@ -25,6 +25,7 @@ type Demand struct {
 	InitBorrows bool
 
 	padded qos.Amounts
+	// native is what the NodeInfo will hold once the pod is on it. A reclaimed pod is not measured by it.
 	native fwk.PodResource
 }
 
@@ -36,15 +37,17 @@ func DemandIn(state fwk.CycleState, pod *v1.Pod, classifier qos.Classifier) *Dem
 // DemandOf reads a pod's demand.
 func DemandOf(pod *v1.Pod, classifier qos.Classifier) Demand {
 	level, err := classifier.Level(pod)
-	return Demand{
+	demand := Demand{
 		Level:       level,
 		LevelErr:    err,
 		Reclaimed:   qos.Request(pod),
 		InitBorrows: slices.ContainsFunc(pod.Spec.InitContainers, borrows),
 		padded:      qos.PaddedRequest(pod),
-		// The same figures that the NodeInfo will hold once the pod is on it.
-		native: (&framework.PodInfo{Pod: pod}).CalculateResource(),
 	}
+	if level != qos.Reclaimed {
+		demand.native = (&framework.PodInfo{Pod: pod}).CalculateResource()
+	}
+	return demand
 }
 
 func borrows(container v1.Container) bool {
