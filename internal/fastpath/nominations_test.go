@@ -155,3 +155,16 @@ func TestANominationPastTheBoundOfNotesCounts(t *testing.T) {
 	r.queueNominee("node-0")
 	r.wantNode(t, other, "")
 }
+
+func TestANomineeKeepsItsShape(t *testing.T) {
+	r := newRig(t, testConfig(t), nil)
+	r.addNodes(1)
+	nominee := r.queueNominee("node-0")
+	utilruntime.Must(r.Cache.AddPod(r.logger, objects.OnlinePod("victim", "8", "").On("node-0").Obj()))
+
+	r.wantNode(t, objects.OnlinePod("other", "8", "").Scheduler("stock").Obj(), "")
+	r.wantNode(t, nominee, "")
+	if shapes := r.path.nodes.byShape.Len(); shapes != 1 {
+		t.Errorf("kept %d shapes, want 1", shapes)
+	}
+}

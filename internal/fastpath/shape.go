@@ -71,6 +71,8 @@ func readByLoadPlugins(pod *v1.Pod, classifier qos.Classifier) *v1.Pod {
 		// Requests are the greater of the spec's and the status's.
 		Status: pod.Status,
 	}
+	// What an attempt writes must not make the next one a new shape.
+	read.Status.NominatedNodeName = ""
 	read.Status.Conditions = slices.DeleteFunc(slices.Clone(pod.Status.Conditions), func(c v1.PodCondition) bool { return c.Type != v1.PodResizePending })
 	for key, value := range pod.Annotations {
 		if isRead(key, classifier) {
