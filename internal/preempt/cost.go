@@ -50,10 +50,11 @@ func lastResorts(all []Victim) (count int64) {
 
 // leastCost returns a cost that no victims out of the given pods are below, or
 // false if all of them do not free enough. The pods are least important first.
+// The first few of a policy's sorters give a looser bound than all of them.
 //
 // Checkers, budgets and filters only take choices away, and a group's members
 // elsewhere only add to a cost, so the bound holds whatever they do.
-func (p *Policy) leastCost(node *Node, pods []*Resident, isLastResort func(*Resident) bool) (cost, bool) {
+func leastCost(sorters []victims.Sorter, node *Node, pods []*Resident, isLastResort func(*Resident) bool) (cost, bool) {
 	live, terminating := partition(pods, func(pod *Resident) bool { return pod.Terminating })
 	options := pool{pods: live, need: unmet(node.Shortfall, terminating)}
 	c := cost{node: node.Name}
@@ -64,14 +65,14 @@ func (p *Policy) leastCost(node *Node, pods []*Resident, isLastResort func(*Resi
 		return c, false
 	}
 
-	c.keys = make([]int64, 1, 1+len(p.sorters))
+	c.keys = make([]int64, 1, 1+len(sorters))
 	ordinary, _ := partition(live, isLastResort)
 	if without := (pool{pods: ordinary, need: options.need}); without.suffices() {
 		options = without
 	} else {
 		c.keys[0] = 1
 	}
-	for _, sorter := range p.sorters {
+	for _, sorter := range sorters {
 		key := int64(math.MinInt64)
 		if bounded, ok := sorter.(boundedSorter); ok {
 			key, options = bounded.bound(options)

@@ -78,17 +78,17 @@ func (s *Search) Exhaustive(nodes []*Node) []*Outcome {
 // less work. If there is no best, it returns the outcome on every node.
 //
 // Nodes wait in the order of a lower bound on their cost. At first the bound
-// counts on every pod of lower priority. When a node's turn comes, its pods are
-// judged and it waits again under a tighter bound. At its second turn it gets
-// a dry run. The search ends once no bound is below the best cost found.
+// counts on every pod of lower priority, and asks only the first sorter. At each
+// of a node's turns it gets tighter: the other sorters are asked, then the pods
+// are judged, and last comes a dry run. The search ends once no bound is below
+// the best cost found.
 func (s *Search) Shortlist(nodes []*Node) []*Outcome {
 	leads := make([]lead, len(nodes))
 	queue := make(leadQueue, 0, len(nodes))
 	for i, node := range nodes {
 		l := &leads[i]
 		l.node = node
-		var possible bool
-		if l.bound, possible = s.policy.leastCost(node, s.candidacy.outranked(node), func(*Resident) bool { return false }); possible {
+		if s.boundUnjudged(l, min(1, len(s.policy.sorters))) {
 			queue = append(queue, l)
 		}
 	}
@@ -97,6 +97,11 @@ func (s *Search) Shortlist(nodes []*Node) []*Outcome {
 	var least *cost
 	for len(queue) > 0 && (least == nil || queue[0].bound.compare(*least) < 0) {
 		l := queue[0]
+		if l.sorters < len(s.policy.sorters) {
+			s.boundUnjudged(l, len(s.policy.sorters))
+			heap.Fix(&queue, 0)
+			continue
+		}
 		if l.outcome == nil {
 			if s.judgeLead(l); s.tighten(l) {
 				heap.Fix(&queue, 0)
@@ -131,9 +136,18 @@ func (s *Search) Shortlist(nodes []*Node) []*Outcome {
 type lead struct {
 	node  *Node
 	bound cost
+	// sorters is how many of the policy's have had a part in the bound.
+	sorters int
 	// outcome and units are set once the node's pods have been judged.
 	outcome *Outcome
 	units   []unit
+}
+
+// boundUnjudged bounds a node by all its pods of lower priority, and reports whether they suffice.
+func (s *Search) boundUnjudged(l *lead, sorters int) (possible bool) {
+	l.sorters = sorters
+	l.bound, possible = leastCost(s.policy.sorters[:sorters], l.node, s.candidacy.outranked(l.node), func(*Resident) bool { return false })
+	return possible
 }
 
 func (s *Search) judgeLead(l *lead) {
@@ -157,7 +171,7 @@ func (s *Search) tighten(l *lead) (possible bool) {
 		}
 	}
 	slices.SortFunc(accepted, CompareImportance)
-	l.bound, possible = s.policy.leastCost(l.node, accepted, func(pod *Resident) bool { return slices.Contains(lastResort, pod) })
+	l.bound, possible = leastCost(s.policy.sorters, l.node, accepted, func(pod *Resident) bool { return slices.Contains(lastResort, pod) })
 	if !possible && len(accepted) > 0 {
 		for _, short := range unmet(l.node.Shortfall, accepted) {
 			l.outcome.unfit = append(l.outcome.unfit, shortageReason(short.Resource))
