@@ -134,7 +134,9 @@ func (j *jobs) tend() {
 
 		for _, pod := range pods {
 			owner, ofJob := pod.Labels[batchv1.JobNameLabel]
-			if _, ordered := orders[owner]; pod.DeletionTimestamp == nil && (ofJob && !ordered || !ofJob && pod.Status.Phase == v1.PodFailed) {
+			_, ordered := orders[owner]
+			unwanted := ofJob && !ordered || !ofJob && pod.Status.Phase == v1.PodFailed
+			if unwanted && pod.DeletionTimestamp == nil || pod.Spec.NodeName == "" && kubelet.HalfDeleted(pod) {
 				_ = j.pods.Delete(ctx, pod.Name, metav1.DeleteOptions{})
 			}
 		}

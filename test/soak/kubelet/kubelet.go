@@ -197,11 +197,17 @@ func (k *Kubelet) advance(now time.Time) (reports []report) {
 		}
 		if status.Phase != w.pod.Status.Phase {
 			reports = append(reports, report{w.pod.Name, w.with(status)})
-		} else if w.end != nil && deleted && *w.pod.DeletionGracePeriodSeconds > 0 {
+		} else if w.end != nil && deleted && (*w.pod.DeletionGracePeriodSeconds > 0 || HalfDeleted(w.pod)) {
 			reports = append(reports, report{name: w.pod.Name})
 		}
 	}
 	return reports
+}
+
+// HalfDeleted reports whether only another call to delete can remove the pod. The API
+// server first ends the grace period and then removes it, and may be killed in between.
+func HalfDeleted(pod *v1.Pod) bool {
+	return pod.DeletionTimestamp != nil && *pod.DeletionGracePeriodSeconds == 0 && len(pod.Finalizers) == 0
 }
 
 func (w *worker) with(status v1.PodStatus) *v1.Pod {
