@@ -80,7 +80,7 @@ linters:
           - {pkg: github.com/ebb-scheduler/ebb, desc: vocabulary and API types import nothing above them}
         helpers:
           list-mode: lax
-          files: ['${base-path}/internal/{crdwatch,listfirst,cyclestate,nodememo,document,saturate,version}/**', '!$test']
+          files: ['${base-path}/internal/{crdwatch,listfirst,cyclestate,nodememo,document,saturate,usertext,version}/**', '!$test']
           allow: [github.com/ebb-scheduler/ebb/internal/listfirst]
           deny:
           - {pkg: github.com/ebb-scheduler/ebb, desc: helpers know nothing of ebb}

@@ -12,6 +12,7 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/gang"
 	"github.com/ebb-scheduler/ebb/internal/preempt"
 	"github.com/ebb-scheduler/ebb/internal/preempt/budget"
+	"github.com/ebb-scheduler/ebb/internal/usertext"
 	"github.com/ebb-scheduler/ebb/pkg/victims"
 )
 
@@ -81,7 +82,7 @@ func (p *Plan) Message() string {
 	if p.Gang == nil {
 		return p.failure()
 	}
-	message := fmt.Sprintf("PodGroup %.253s would not reach minMember", p.Gang.Key.Name)
+	message := fmt.Sprintf("PodGroup %s would not reach minMember", usertext.Excerpt(p.Gang.Key.Name, 253))
 	if p.Gang.Blocked != nil {
 		return fmt.Sprintf("%s: for %s, %s", message, p.Gang.Blocked.Name, p.failure())
 	}

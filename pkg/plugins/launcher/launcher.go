@@ -4,7 +4,6 @@ package launcher
 
 import (
 	"context"
-	"fmt"
 	"iter"
 	"strings"
 
@@ -19,6 +18,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/internal/preempt"
 	"github.com/ebb-scheduler/ebb/internal/profile"
+	"github.com/ebb-scheduler/ebb/internal/usertext"
 )
 
 // Name is the plugin's name in a profile.
@@ -84,7 +84,7 @@ func (pl *plugin) Filter(ctx context.Context, _ fwk.CycleState, pod *v1.Pod, inf
 	launcher, offered := wanted(pod), false
 	if !known(launcher) {
 		pl.reportInvalid(ctx, pod, podAnnotation, launcher, "no node offers it")
-		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, fmt.Sprintf("node(s) do not offer launcher %.64s", launcher))
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) do not offer launcher "+usertext.Excerpt(launcher, 64))
 	}
 	for entry := range listed(info.Node()) {
 		if !known(entry) {

@@ -40,7 +40,7 @@ func TestMissingCRDAndNonsenseHoldBackOnlyMembers(t *testing.T) {
 		w.Must(w.Apply(w.Ctx, "{apiVersion: scheduling.x-k8s.io/v1alpha1, kind: PodGroup, metadata: {name: "+name+"}, spec: "+c.spec+"}"))
 		defer w.allWait(w.members(name, 1, pod("")), "PodGroup "+name+" is invalid", c.want)
 	}
-	w.WaitRejected(w.AddPod(pod("odd").Annotation(gang.Annotation, "a/b\n"+strings.Repeat("x", 5000))), "does not exist")
+	w.WaitRejected(w.AddPod(pod("odd").Annotation(gang.Annotation, "a/b\n"+strings.Repeat("x", 5000))), "does not exist", `preemption: PodGroup "a/b\nxxx`)
 
 	w.group("early", 2)
 	w.allBind(early...)

@@ -51,6 +51,8 @@ func TestG8PodsKeepToNodesWithTheirLauncher(t *testing.T) {
 	w.WaitEvent(typo, "InvalidAnnotation", `"docker"`)
 	w.UpdatePod(typo, func(p *v1.Pod) { p.Annotations[preempt.LauncherAnnotation] = "node-manager" })
 	w.bindsOn("n2", typo)
+
+	w.WaitRejected(w.AddPod(asking("odd", "a\x1b[2J")), `do not offer launcher "a\x1b[2J"`)
 }
 
 func TestSubClustersExample(t *testing.T) {
