@@ -212,7 +212,7 @@ func (o observer) Succeeded(call check.Call) {
 	}
 }
 
-// patience is how long the rig waits for anything. It is less than the 5 minutes
+// patience is how long the rig waits for the cluster. It is less than the 5 minutes
 // after which the scheduler retries every pod, which would hide a lost wake-up.
 const patience = 4 * time.Minute
 

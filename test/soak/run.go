@@ -16,6 +16,10 @@ import (
 	"github.com/ebb-scheduler/ebb/test/soak/kubelet"
 )
 
+// eventsForgotten is when a heap must have shrunk. Upstream's recorder keeps an
+// event for 6 to 12 minutes, and an idle process collects its garbage every 2.
+const eventsForgotten = 15 * time.Minute
+
 var errNotYet = errors.New("not yet")
 
 // Run inflicts faults for that long, and longer if each kind has not come up, or
@@ -51,7 +55,7 @@ func (r *Rig) Run(duration time.Duration) (*Report, error) {
 	r.jobs.endBefore(ended.Add(time.Hour))
 	uncordon()
 	r.Checker.Add(r.await(func() []check.Violation { return r.unsettled(ended, true) })...)
-	r.Checker.Add(r.await(func() (found []check.Violation) {
+	r.Checker.Add(r.awaitFor(eventsForgotten, func() (found []check.Violation) {
 		report.End, found = r.footprints()
 		for role, end := range report.End {
 			found = append(found, check.Leaks(role, report.Start[role].Footprint, end.Footprint)...)
@@ -120,9 +124,13 @@ func (r *Rig) play(t track, over func() bool, done func(fault)) {
 	}
 }
 
-// await looks until it finds nothing twice in a row. When patience runs out, it returns what it last found.
-func (r *Rig) await(look func() []check.Violation) (last []check.Violation) {
-	for deadline, clean := time.Now().Add(patience), 0; r.ctx.Err() == nil; r.sleep(time.Second) {
+func (r *Rig) await(look func() []check.Violation) []check.Violation {
+	return r.awaitFor(patience, look)
+}
+
+// awaitFor looks until it finds nothing twice in a row. When time runs out, it returns what it last found.
+func (r *Rig) awaitFor(limit time.Duration, look func() []check.Violation) (last []check.Violation) {
+	for deadline, clean := time.Now().Add(limit), 0; r.ctx.Err() == nil; r.sleep(time.Second) {
 		found := look()
 		if len(found) == 0 {
 			if clean++; clean == 2 {

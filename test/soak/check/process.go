@@ -9,7 +9,7 @@ import (
 	"github.com/prometheus/common/model"
 )
 
-// What a process may keep beyond its starting level: idle connections, and caches of a bounded size such as that of events.
+// What a process may keep beyond its starting level: idle connections, and caches of a bounded size such as the fast path's.
 const (
 	spareGoroutines = 20
 	spareHeapShare  = 0.25
