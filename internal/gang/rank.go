@@ -12,7 +12,7 @@ import (
 type Rank struct {
 	Priority int32
 	// Since is the gang's last rejection, else its creation. A lone pod's is its
-	// first enqueue, or its last rejection once it has had several.
+	// first enqueue, or later once retries have been in vain.
 	Since time.Time
 	// Gang has only a namespace for a lone pod.
 	Gang Key

@@ -41,12 +41,20 @@ func (pl *plugin) rank(entity fwk.QueuedEntityInfo) gang.Rank {
 	return rank
 }
 
-// attemptsInPlace lets a pod that preempts, or just misses, stay ahead of newer ones.
-const attemptsInPlace = 3
+const (
+	// attemptsInPlace lets a pod that preempts, or just misses, stay ahead of newer ones.
+	attemptsInPlace = 3
+	// flushYield is for how long newer pods go ahead of one that the queue's periodic
+	// flush retries. Nothing has happened to help it, and a large backlog takes minutes.
+	flushYield = 5 * time.Minute
+)
 
 // queuedSince is a lone pod's first enqueue, until it has failed too often. Were it
 // always that, a backlog that events keep retrying would starve every newer pod.
 func queuedSince(entity fwk.QueuedEntityInfo) time.Time {
+	if queued, ok := entity.(*framework.QueuedPodInfo); ok && queued.WasFlushedFromUnschedulable {
+		return queued.FlushTimestamp.Add(flushYield)
+	}
 	if entity.GetUnschedulableCount() > attemptsInPlace {
 		return entity.GetTimestamp()
 	}

@@ -29,3 +29,27 @@ func TestALonePodKeepsItsPlaceOnlyForAFewAttempts(t *testing.T) {
 		}
 	}
 }
+
+func TestAPodThatIsRetriedForNoReasonYieldsForAWhile(t *testing.T) {
+	at := func(minute int) time.Time { return time.Unix(0, 0).Add(time.Duration(minute) * time.Minute) }
+	flushed := &framework.QueuedPodInfo{PodInfo: &framework.PodInfo{Pod: objects.Pod("flushed").Priority(1).Obj()}}
+	flushed.InitialAttemptTimestamp, flushed.Timestamp, flushed.UnschedulableCount = new(at(0)), at(1), 1
+	flushed.WasFlushedFromUnschedulable, flushed.FlushTimestamp = true, at(6)
+
+	for name, tc := range map[string]struct {
+		minute   int
+		priority int32
+		yields   bool
+	}{
+		"untried since before the flush": {2, 1, true},
+		"came soon after it":             {10, 1, true},
+		"came long after it":             {12, 1, false},
+		"less important":                 {2, 0, false},
+	} {
+		other := &framework.QueuedPodInfo{PodInfo: &framework.PodInfo{Pod: objects.Pod("other").Priority(tc.priority).Obj()}}
+		other.Timestamp = at(tc.minute)
+		if got := (&plugin{}).Less(other, flushed); got != tc.yields {
+			t.Errorf("%s: goes first = %t, want %t", name, got, tc.yields)
+		}
+	}
+}
