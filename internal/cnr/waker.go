@@ -44,7 +44,8 @@ func (c Chance) Reconsidered() bool { return c.New != nil && c.New == c.Old }
 
 // A Judge returns the test of whether a chance may let in a pod that needs T,
 // or nil if it can help none. The test runs for each waiting pod, so what
-// depends on the node alone belongs in the judge.
+// depends on the node alone belongs in the judge. If T is signed, the test runs
+// once for all pods of a signature and priority.
 type Judge[T any] func(Chance) (helps func(T) bool)
 
 // Alike returns a judge for a plugin to which all waiting pods are alike.
@@ -91,6 +92,8 @@ func (l *changeLog) end() int { return l.first + len(l.changes) }
 type waiter[T any] struct {
 	pod   *v1.Pod
 	needs T
+	// signature is that of signed needs, once it has been asked for.
+	signature string
 	// place is the first change that may still help the pod.
 	place int
 	// woken is when the pod was activated, if it has been since this cycle.
@@ -170,7 +173,7 @@ func (w *Waker[T]) wake(ctx context.Context) {
 	w.mu.Unlock()
 
 	now, oldestPlace := w.Now(), log.end()
-	tests := map[int32][]func(T) bool{}
+	review := w.review(log, now)
 	helped := map[*v1.Pod]*waiter[T]{}
 	var untried int
 	for _, waiter := range waiters {
@@ -184,14 +187,8 @@ func (w *Waker[T]) wake(ctx context.Context) {
 			}
 		case waiter.place < log.first:
 			helped[waiter.pod] = waiter
-		default:
-			priority := corev1helpers.PodPriority(waiter.pod)
-			if tests[priority] == nil {
-				tests[priority] = make([]func(T) bool, len(log.changes))
-			}
-			if w.advance(waiter, log, tests[priority], now) {
-				helped[waiter.pod], oldestPlace = waiter, min(oldestPlace, waiter.place)
-			}
+		case review.advance(waiter):
+			helped[waiter.pod], oldestPlace = waiter, min(oldestPlace, waiter.place)
 		}
 	}
 	w.dropChangesBefore(max(oldestPlace, log.end()-maxChanges))
@@ -203,24 +200,6 @@ func (w *Waker[T]) wake(ctx context.Context) {
 	if len(retried) > 0 {
 		w.queue.Activate(klog.FromContext(ctx), retried)
 	}
-}
-
-// advance moves the waiter to the first change that helps it, if there is one.
-// It fills in tests, which has an entry for each change, for others of its priority.
-func (w *Waker[T]) advance(waiter *waiter[T], log changeLog, tests []func(T) bool, now time.Time) (helped bool) {
-	for ; waiter.place < log.end(); waiter.place++ {
-		i := waiter.place - log.first
-		if tests[i] == nil {
-			change := log.changes[i]
-			if tests[i] = w.judge(Chance{change, now, w.stayers(change.New, corev1helpers.PodPriority(waiter.pod))}); tests[i] == nil {
-				tests[i] = func(T) bool { return false }
-			}
-		}
-		if tests[i](waiter.needs) {
-			return true
-		}
-	}
-	return false
 }
 
 // stayers misses pods that are assumed and not yet bound, which errs towards a retry.

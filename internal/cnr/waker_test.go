@@ -20,23 +20,32 @@ import (
 // A rig is a waker for a plugin under which a pod needs some of a node's
 // millicores, and each pod on the node holds one.
 type rig struct {
-	*Waker[int64]
+	*Waker[milliCPUs]
 	t       *testing.T
 	clock   *clocktesting.FakePassiveClock
 	retried []string
+	// tested counts the runs of the judge's tests.
+	tested int
 }
+
+type milliCPUs int64
+
+func (m milliCPUs) Signature() string { return fmt.Sprint(int64(m)) }
 
 func newRig(t *testing.T) *rig {
 	r := &rig{t: t, clock: clocktesting.NewFakePassiveClock(time.Unix(1e9, 0))}
 	source := &Source{clock: r.clock}
 	source.view.Store(&View{})
 	var err error
-	r.Waker, err = newWaker(source, r, cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{}), func(chance Chance) func(int64) bool {
+	r.Waker, err = newWaker(source, r, cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{}), func(chance Chance) func(milliCPUs) bool {
 		free := chance.New.Offer.MilliCPU - int64(len(chance.Stayers))
 		if free <= 0 {
 			return nil
 		}
-		return func(needs int64) bool { return needs <= free }
+		return func(needs milliCPUs) bool {
+			r.tested++
+			return int64(needs) <= free
+		}
 	})
 	r.must(err)
 	return r
@@ -131,6 +140,20 @@ func TestRoomThatAPodCouldPreemptCounts(t *testing.T) {
 	r.Watch(r.put("higher", "", 6), 1)
 	r.offer("n", 1)
 	r.expect("higher")
+}
+
+func TestLikePodsAreTestedOnce(t *testing.T) {
+	r := newRig(t)
+	for _, name := range backlog(1000) {
+		r.Watch(r.put(name, "", 0), 99)
+	}
+	r.refuse("small", "small-too")
+	r.offer("a", 1)
+	r.offer("b", 2)
+	r.expect("small", "small-too")
+	if r.tested != 3 {
+		t.Errorf("ran %d tests, want both changes tried on a large pod and the first on a small one", r.tested)
+	}
 }
 
 func TestABacklogSleepsOnOnceTheRoomIsTaken(t *testing.T) {
@@ -245,7 +268,7 @@ func TestTheLogIsBoundedAndLosesNoWakeUp(t *testing.T) {
 func TestACycleMayStartWhileChangesAreTried(t *testing.T) {
 	r := newRig(t)
 	judge := r.judge
-	r.judge = func(chance Chance) func(int64) bool {
+	r.judge = func(chance Chance) func(milliCPUs) bool {
 		if !r.mu.TryLock() {
 			t.Fatal("Watch would have to wait")
 		}
