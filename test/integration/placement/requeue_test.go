@@ -2,6 +2,7 @@ package placement
 
 import (
 	"errors"
+	"strings"
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
@@ -40,6 +41,27 @@ func TestWaitingPodIsRetried(t *testing.T) {
 			makeRoom(e, borrower)
 			e.WaitBound(waiting)
 		})
+	}
+}
+
+func TestAPodThatNeedsCompanyIsRetriedWhenThatIsBound(t *testing.T) {
+	e := testenv.New(t)
+	node := objects.Node("n", objects.Native("16", "64Gi"))
+	node.Labels = map[string]string{v1.LabelTopologyZone: "a"}
+	_, err := e.Client.CoreV1().Nodes().Create(e.Ctx, node, metav1.CreateOptions{})
+	e.Must(err)
+	scheduler := e.Scheduler(e.File(exampleConfig))
+
+	follower := e.AddPod(objects.OnlinePod("follower", "1", "1Gi").With(func(pod *v1.Pod) {
+		pod.Spec.Affinity = &v1.Affinity{PodAffinity: &v1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []v1.PodAffinityTerm{{
+			TopologyKey: v1.LabelTopologyZone, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "db"}},
+		}}}}
+	}))
+	e.WaitRejected(follower, "pod affinity")
+	e.AddPod(objects.OnlinePod("db", "1", "1Gi").Label("app", "db"))
+	e.WaitBound(follower)
+	if strings.Contains(scheduler.Log(), "checked against all waiting pods") {
+		t.Error("one of ebb's plugins makes each binding pay for the whole backlog")
 	}
 }
 

@@ -1,0 +1,86 @@
+// Package requeue keeps a backlog from slowing down each binding.
+//
+// After a binding, upstream's queue asks the hints of every waiting pod whether
+// that helps it, and no cycle can start meanwhile. Only a pod that wants the
+// company of others can gain, so the queue is told to pass over the rest.
+package requeue
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler"
+	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
+	schedulerqueue "k8s.io/kubernetes/pkg/scheduler/backend/queue"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+)
+
+// knownListeners are the plugins whose hints on a binding mayGain sums up.
+var knownListeners = []string{names.InterPodAffinity, names.PodTopologySpread, names.GangScheduling}
+
+// mayGain reports whether another pod's binding can let this one in.
+func mayGain(pod *v1.Pod) bool {
+	return len(fwk.GetPodAffinityTerms(pod.Spec.Affinity)) > 0 ||
+		slices.ContainsFunc(pod.Spec.TopologySpreadConstraints, isHard) ||
+		pod.Spec.SchedulingGroup != nil
+}
+
+func isHard(constraint v1.TopologySpreadConstraint) bool {
+	return constraint.WhenUnsatisfiable == v1.DoNotSchedule
+}
+
+// Narrow leaves the queue as it is if, in one of the profiles that the scheduler
+// was built with, a binding may help a pod whose spec does not show it.
+func Narrow(ctx context.Context, sched *scheduler.Scheduler, profiles []schedulerconfig.KubeSchedulerProfile) error {
+	for _, profile := range profiles {
+		plugin, err := helpsAnyPod(ctx, sched.Profiles[profile.SchedulerName], profile)
+		if err != nil {
+			return err
+		}
+		if plugin != "" {
+			klog.FromContext(ctx).Info("Each binding is checked against all waiting pods", "profile", profile.SchedulerName, "plugin", plugin)
+			return nil
+		}
+	}
+	sched.SchedulingQueue = narrowed{sched.SchedulingQueue}
+	return nil
+}
+
+// helpsAnyPod names a plugin for which mayGain does not speak, if there is one.
+func helpsAnyPod(ctx context.Context, built framework.Framework, profile schedulerconfig.KubeSchedulerProfile) (string, error) {
+	for _, config := range profile.PluginConfig {
+		if args, ok := config.Args.(*schedulerconfig.PodTopologySpreadArgs); ok && slices.ContainsFunc(args.DefaultConstraints, isHard) {
+			return config.Name, nil
+		}
+	}
+	for _, plugin := range built.EnqueueExtensions() {
+		events, err := plugin.EventsToRegister(ctx)
+		if err != nil {
+			return "", fmt.Errorf("profile %s: events of %s: %w", profile.SchedulerName, plugin.Name(), err)
+		}
+		if slices.ContainsFunc(events, coversBindings) && !slices.Contains(knownListeners, plugin.Name()) {
+			return plugin.Name(), nil
+		}
+	}
+	return "", nil
+}
+
+func coversBindings(registered fwk.ClusterEventWithHint) bool {
+	return framework.MatchClusterEvents(registered.Event, framework.EventAssignedPodAdd)
+}
+
+type narrowed struct {
+	schedulerqueue.SchedulingQueue
+}
+
+func (q narrowed) MoveAllToActiveOrBackoffQueue(logger klog.Logger, event fwk.ClusterEvent, oldObj, newObj any, preCheck schedulerqueue.PreEnqueueCheck) {
+	if event == framework.EventAssignedPodAdd && preCheck == nil {
+		preCheck = mayGain
+	}
+	q.SchedulingQueue.MoveAllToActiveOrBackoffQueue(logger, event, oldObj, newObj, preCheck)
+}
