@@ -1,9 +1,11 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -93,7 +95,9 @@ func (o Options) startEach(ctx context.Context, sc *scene, contenders []contende
 	defer s.close()
 	var starts []startUp
 	for _, c := range contenders {
-		start, err := s.startScheduler(ctx, c, profiler{o.ProfileDir, name + "-" + c.name})
+		start, err := medianStart(func(try int) (startUp, error) {
+			return s.startScheduler(ctx, c, try, profiler{o.ProfileDir, name + "-" + c.name})
+		})
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", c.name, err)
 		}
@@ -102,15 +106,28 @@ func (o Options) startEach(ctx context.Context, sc *scene, contenders []contende
 	if o.Only == Stock {
 		return starts, nil
 	}
-	start, err := s.startController(ctx)
+	start, err := medianStart(func(int) (startUp, error) { return s.startController(ctx) })
 	return append(starts, start), err
+}
+
+// medianStart returns the middle one of three starts, as a single one varies by more than the target allows.
+func medianStart(start func(try int) (startUp, error)) (startUp, error) {
+	tries := make([]startUp, 3)
+	for i := range tries {
+		var err error
+		if tries[i], err = start(i); err != nil {
+			return startUp{}, err
+		}
+	}
+	slices.SortFunc(tries, func(a, b startUp) int { return cmp.Compare(a.elapsed, b.elapsed) })
+	return tries[len(tries)/2], nil
 }
 
 // startScheduler measures from launch to the first binding, as a scheduler
 // copies its cache only when it comes to its first pod.
-func (s *stage) startScheduler(ctx context.Context, c contender, profiles profiler) (startUp, error) {
+func (s *stage) startScheduler(ctx context.Context, c contender, try int, profiles profiler) (startUp, error) {
 	start := startUp{name: c.name}
-	first, err := s.CreatePod(ctx, objects.OnlinePod("first-for-"+c.name, "100m", "64Mi").Scheduler(schedulerName).Obj())
+	first, err := s.CreatePod(ctx, objects.OnlinePod(fmt.Sprint("first-for-", c.name, "-", try), "100m", "64Mi").Scheduler(schedulerName).Obj())
 	if err != nil {
 		return start, err
 	}
