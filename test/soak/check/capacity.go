@@ -1,7 +1,6 @@
 package check
 
 import (
-	"math"
 	"regexp"
 	"slices"
 	"time"
@@ -36,10 +35,7 @@ func (c *Checker) judgeBinding(pod *v1.Pod) {
 		}
 	}
 	asked, used := requests(pod), requests(residents...)
-	var allocatable amounts
-	if i := slices.IndexFunc(c.setting.Nodes, func(n v1.Node) bool { return n.Name == pod.Spec.NodeName }); i >= 0 {
-		allocatable = amountsOf(c.setting.Nodes[i].Status.Allocatable)
-	}
+	allocatable := c.setting.allocatable(pod.Spec.NodeName)
 	for _, name := range nativeResources {
 		if asked[name] > 0 && used[name] > allocatable[name] {
 			c.add(violation(NativeCapacity, "with %s, the pods on %s request %d of %s, and it has %d", pod.Name, pod.Spec.NodeName, used[name], name, allocatable[name]))
@@ -48,6 +44,13 @@ func (c *Checker) judgeBinding(pod *v1.Pod) {
 	if asked[lentCPU] > 0 || asked[lentMemory] > 0 {
 		c.loans = append(c.loans, loan{pod, used})
 	}
+}
+
+func (s Setting) allocatable(node string) amounts {
+	if i := slices.IndexFunc(s.Nodes, func(n v1.Node) bool { return n.Name == node }); i >= 0 {
+		return amountsOf(s.Nodes[i].Status.Allocatable)
+	}
+	return nil
 }
 
 // SeeReports takes in changes to CustomNodeResources.
@@ -61,8 +64,9 @@ func (c *Checker) SeeReports(now time.Time, changes ...follow.Change[*unstructur
 			last = earlier[len(earlier)-1]
 		}
 		last.replaced = now
-		if change.AfterGap { // A version that was missed may have lent anything.
-			c.offers[node] = append(c.offers[node], &offer{amounts{lentCPU: math.MaxInt64, lentMemory: math.MaxInt64}, last.revision, now})
+		if change.AfterGap { // A version that was missed may have lent the whole node.
+			whole := c.setting.allocatable(node)
+			c.offers[node] = append(c.offers[node], &offer{amounts{lentCPU: whole[v1.ResourceCPU], lentMemory: whole[v1.ResourceMemory]}, last.revision, now})
 		}
 		next := &offer{revision: follow.Revision(change.Object)}
 		if !change.Gone {

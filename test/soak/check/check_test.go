@@ -93,6 +93,13 @@ var histories = []struct {
 		listed.AfterGap = true
 		h.SeeReports(h.now, listed)
 	}},
+	{"no missed offer was larger than the node", LentCapacity, func(h *history) {
+		h.lend("0")
+		h.run("a", asking(lentCPU, "4001"))
+		listed := h.report("0")
+		listed.AfterGap = true
+		h.SeeReports(h.now, listed)
+	}},
 
 	{"a budget is used up", none, func(h *history) { h.runWeb(3); h.change("web-0", drained, terminating) }},
 	{"a drain exceeds a budget", Budget, func(h *history) { h.runWeb(2); h.change("web-0", drained, terminating) }},
