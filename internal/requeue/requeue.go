@@ -11,12 +11,14 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	schedulerqueue "k8s.io/kubernetes/pkg/scheduler/backend/queue"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 )
 
@@ -35,10 +37,11 @@ func isHard(constraint v1.TopologySpreadConstraint) bool {
 }
 
 // Narrow leaves the queue as it is if, in one of the profiles that the scheduler
-// was built with, a binding may help a pod whose spec does not show it.
-func Narrow(ctx context.Context, sched *scheduler.Scheduler, profiles []schedulerconfig.KubeSchedulerProfile) error {
+// was built with, a binding may help a pod whose spec does not show it. The deaf
+// plugins are out-of-tree ones that are known not to listen for bindings.
+func Narrow(ctx context.Context, sched *scheduler.Scheduler, profiles []schedulerconfig.KubeSchedulerProfile, deaf sets.Set[string]) error {
 	for _, profile := range profiles {
-		plugin, err := helpsAnyPod(ctx, sched.Profiles[profile.SchedulerName], profile)
+		plugin, err := helpsAnyPod(ctx, sched.Profiles[profile.SchedulerName], profile, deaf)
 		if err != nil {
 			return err
 		}
@@ -52,18 +55,26 @@ func Narrow(ctx context.Context, sched *scheduler.Scheduler, profiles []schedule
 }
 
 // helpsAnyPod names a plugin for which mayGain does not speak, if there is one.
-func helpsAnyPod(ctx context.Context, built framework.Framework, profile schedulerconfig.KubeSchedulerProfile) (string, error) {
+func helpsAnyPod(ctx context.Context, built framework.Framework, profile schedulerconfig.KubeSchedulerProfile, deaf sets.Set[string]) (string, error) {
 	for _, config := range profile.PluginConfig {
 		if args, ok := config.Args.(*schedulerconfig.PodTopologySpreadArgs); ok && slices.ContainsFunc(args.DefaultConstraints, isHard) {
 			return config.Name, nil
 		}
 	}
+	inTree := plugins.NewInTreeRegistry()
 	for _, plugin := range built.EnqueueExtensions() {
+		if deaf.Has(plugin.Name()) || slices.Contains(knownListeners, plugin.Name()) {
+			continue
+		}
+		// A plugin may count on being asked for its events only once. Upstream's own do not.
+		if inTree[plugin.Name()] == nil {
+			return plugin.Name(), nil
+		}
 		events, err := plugin.EventsToRegister(ctx)
 		if err != nil {
 			return "", fmt.Errorf("profile %s: events of %s: %w", profile.SchedulerName, plugin.Name(), err)
 		}
-		if slices.ContainsFunc(events, coversBindings) && !slices.Contains(knownListeners, plugin.Name()) {
+		if slices.ContainsFunc(events, coversBindings) {
 			return plugin.Name(), nil
 		}
 	}

@@ -3,7 +3,9 @@ package requeue
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
@@ -13,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes/fake"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -21,8 +24,11 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/latest"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
-	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 	st "k8s.io/kubernetes/pkg/scheduler/testing"
+
+	"github.com/ebb-scheduler/ebb/internal/configfile"
+	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/internal/registry"
 )
 
 // stranger is an out-of-tree filter that registers no events, and so hears of all.
@@ -49,19 +55,20 @@ func backlogged(t testing.TB, adapt func(*schedulerconfig.KubeSchedulerProfile),
 	if adapt != nil {
 		adapt(&config.Profiles[0])
 	}
+	outOfTree := registry.New(qos.Classifier{})
+	outOfTree["Stranger"] = func(context.Context, runtime.Object, fwk.Handle) (fwk.Plugin, error) { return stranger{}, nil }
 	client := fake.NewSimpleClientset()
 	factory := informers.NewSharedInformerFactory(client, 0)
 	sched, err := scheduler.New(ctx, client, factory, nil,
 		func(string) events.EventRecorderLogger { return &events.FakeRecorder{} },
 		scheduler.WithProfiles(config.Profiles...),
-		scheduler.WithFrameworkOutOfTreeRegistry(frameworkruntime.Registry{
-			"Stranger": func(context.Context, runtime.Object, fwk.Handle) (fwk.Plugin, error) { return stranger{}, nil },
-		}))
+		scheduler.WithKubeConfig(&rest.Config{}), // No informer is started.
+		scheduler.WithFrameworkOutOfTreeRegistry(outOfTree))
 	must(t, err)
 	// Default constraints spread the pods of a Service.
 	must(t, factory.Core().V1().Services().Informer().GetStore().Add(&v1.Service{Spec: v1.ServiceSpec{Selector: web}}))
 	if narrow {
-		must(t, Narrow(ctx, sched, config.Profiles))
+		must(t, Narrow(ctx, sched, config.Profiles, nil))
 	}
 	for _, pod := range pods {
 		pod = pod.DeepCopy()
@@ -142,6 +149,35 @@ func TestTheSamePodsAreRetriedAsByUpstreamsQueue(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestEbbsPluginsAreDeaf(t *testing.T) {
+	own := registry.New(qos.Classifier{})
+	// Coscheduling has to come after preemption.
+	enabled := slices.Sorted(maps.Keys(own))
+	slices.Reverse(enabled)
+	config, _, err := configfile.Parse(fmt.Appendf(nil, `
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+profiles:
+- plugins:
+    multiPoint:
+      enabled: [{name: %s}]
+      disabled: [{name: PrioritySort}, {name: DefaultPreemption}]
+`, strings.Join(enabled, "}, {name: ")), own)
+	must(t, err)
+	sched := backlogged(t, func(profile *schedulerconfig.KubeSchedulerProfile) { *profile = config.Profiles[0] }, false, nil)
+	var listeners []string
+	for _, plugin := range sched.Profiles[v1.DefaultSchedulerName].EnqueueExtensions() {
+		registered, err := plugin.EventsToRegister(t.Context())
+		must(t, err)
+		if slices.ContainsFunc(registered, coversBindings) {
+			listeners = append(listeners, plugin.Name())
+		}
+	}
+	if slices.Sort(listeners); !slices.Equal(listeners, []string{names.InterPodAffinity, names.PodTopologySpread}) {
+		t.Errorf("%q listen for bindings, and mayGain speaks for %q", listeners, knownListeners)
 	}
 }
 

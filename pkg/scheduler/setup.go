@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 	appconfig "k8s.io/kubernetes/cmd/kube-scheduler/app/config"
@@ -16,6 +17,7 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/configfile"
 	"github.com/ebb-scheduler/ebb/internal/fastpath"
 	"github.com/ebb-scheduler/ebb/internal/registry"
+	"github.com/ebb-scheduler/ebb/internal/requeue"
 	"github.com/ebb-scheduler/ebb/internal/uncertain"
 )
 
@@ -28,6 +30,7 @@ func (c *command) setup(ctx context.Context) (*appconfig.CompletedConfig, *sched
 		return nil, nil, err
 	}
 	registry := registry.New(classifier)
+	ownPlugins := sets.KeySet(registry)
 	for _, register := range c.extra {
 		if err := register(registry); err != nil {
 			return nil, nil, err
@@ -64,6 +67,9 @@ func (c *command) setup(ctx context.Context) (*appconfig.CompletedConfig, *sched
 	}
 	if err := options.LogOrWriteConfig(logger, c.upstream.WriteConfigTo, file, builtProfiles); err != nil {
 		return nil, nil, fmt.Errorf("write config: %w", err)
+	}
+	if err := requeue.Narrow(ctx, sched, file.Profiles, ownPlugins); err != nil {
+		return nil, nil, err
 	}
 	if err := c.speed.apply(ctx, sched, config, fast); err != nil {
 		return nil, nil, err

@@ -14,7 +14,6 @@ import (
 
 	"github.com/ebb-scheduler/ebb/internal/fastpath"
 	"github.com/ebb-scheduler/ebb/internal/inflight"
-	"github.com/ebb-scheduler/ebb/internal/requeue"
 )
 
 type speedFlags struct {
@@ -36,9 +35,6 @@ func (f *speedFlags) apply(ctx context.Context, sched *scheduler.Scheduler, conf
 	// Upstream does this for pods alone. No plugin reads them.
 	if err := config.InformerFactory.Core().V1().Nodes().Informer().SetTransform(dropManagedFields); err != nil {
 		return fmt.Errorf("trim nodes: %w", err)
-	}
-	if err := requeue.Narrow(ctx, sched, config.ComponentConfig.Profiles); err != nil {
-		return err
 	}
 	if !f.fastPath {
 		return nil

@@ -61,7 +61,7 @@ func TestAPodThatNeedsCompanyIsRetriedWhenThatIsBound(t *testing.T) {
 	e.AddPod(objects.OnlinePod("db", "1", "1Gi").Label("app", "db"))
 	e.WaitBound(follower)
 	if strings.Contains(scheduler.Log(), "checked against all waiting pods") {
-		t.Error("one of ebb's plugins makes each binding pay for the whole backlog")
+		t.Error("under the example config, each binding pays for the whole backlog")
 	}
 }
 
