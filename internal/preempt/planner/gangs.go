@@ -9,6 +9,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
@@ -65,12 +66,17 @@ func (a *attempt) victimGang(ctx context.Context, key gang.Key) *preempt.Gang {
 	if !standing.Valid() {
 		return g
 	}
-	a.surpluses[key] = standing.Surplus()
 	placed := a.gangs().Placed(key)
+	unseen := maps.Clone(placed)
 	for _, node := range slices.Compact(slices.Sorted(maps.Values(placed))) {
 		info, err := a.nodes.Get(node)
 		if err != nil {
-			continue // The node is gone, and its pods with it.
+			// The node is gone, and its pods with it.
+			maps.DeleteFunc(unseen, func(_ types.UID, on string) bool { return on == node })
+			continue
+		}
+		for _, pod := range info.GetPods() {
+			delete(unseen, pod.GetPod().UID)
 		}
 		residents, _ := a.residents(ctx, info, a.census(info)) // The search reports a node that cannot be read.
 		for _, r := range residents {
@@ -78,6 +84,11 @@ func (a *attempt) victimGang(ctx context.Context, key gang.Key) *preempt.Gang {
 				g.Members = append(g.Members, r)
 			}
 		}
+	}
+	// The roster can be ahead of the snapshot. Later, a gang's plan takes its victims out of that.
+	if _, met := a.surpluses[key]; !met {
+		standing.Placed -= len(unseen)
+		a.surpluses[key] = standing.Surplus()
 	}
 	slices.SortFunc(g.Members, preempt.CompareImportance)
 	g.Surplus = max(0, len(g.Members)-standing.Group.Need())

@@ -34,7 +34,7 @@ type Plan struct {
 	// Budgets and Classes are as the search saw them.
 	Budgets *budget.View
 	Classes map[string]*schedulingv1.PriorityClass
-	// Surpluses are those of the gangs that the search met.
+	// Surpluses are those of the gangs that the search met, without members that its snapshot has yet to show.
 	Surpluses map[gang.Key]int
 
 	clusterSize int

@@ -35,9 +35,11 @@ import (
 
 	"github.com/ebb-scheduler/ebb/apis/config"
 	"github.com/ebb-scheduler/ebb/internal/cnr"
+	"github.com/ebb-scheduler/ebb/internal/gang"
 	"github.com/ebb-scheduler/ebb/internal/preempt"
 	"github.com/ebb-scheduler/ebb/internal/preempt/planner"
 	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/internal/roster"
 	"github.com/ebb-scheduler/ebb/pkg/plugins/fit"
 	"github.com/ebb-scheduler/ebb/test/objects"
 )
@@ -87,11 +89,13 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func newOffline(t testing.TB, cluster, reports []runtime.Object) *offline {
+func newOffline(t testing.TB, cluster, custom []runtime.Object) *offline {
 	ctx, client, snapshot := t.Context(), fake.NewSimpleClientset(cluster...), cache.NewEmptySnapshot()
 	informers := scheduler.NewInformerFactory(client, 0, nil)
-	cnr.Install(ctx, informers, dynamicfake.NewSimpleDynamicClientWithCustomListKinds(runtime.NewScheme(),
-		map[schema.GroupVersionResource]string{cnr.Resource: "CustomNodeResourceList"}, reports...), clock.RealClock{})
+	customClient := dynamicfake.NewSimpleDynamicClientWithCustomListKinds(runtime.NewScheme(),
+		map[schema.GroupVersionResource]string{cnr.Resource: "CustomNodeResourceList", gang.Resource: "PodGroupList"}, custom...)
+	cnr.Install(ctx, informers, customClient, clock.RealClock{})
+	roster.Install(ctx, informers, customClient, clock.RealClock{})
 
 	profiles := must(runtime.Decode(scheme.Codecs.UniversalDecoder(), []byte(profile))).(*schedulerconfig.KubeSchedulerConfiguration).Profiles
 	o := &offline{ctx: ctx}
