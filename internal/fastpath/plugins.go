@@ -13,6 +13,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
+	"github.com/ebb-scheduler/ebb/internal/configscheme"
 	"github.com/ebb-scheduler/ebb/internal/profile"
 	"github.com/ebb-scheduler/ebb/internal/usage"
 )
@@ -88,7 +89,7 @@ func pluginsOf(built framework.Framework, config schedulerconfig.KubeSchedulerPr
 	for _, plugin := range points.Filter.Enabled {
 		switch {
 		case plugin.Name == names.NodeResourcesFit:
-			p.fit = argsOf[schedulerconfig.NodeResourcesFitArgs](config)
+			p.fit = configscheme.ArgsIn[schedulerconfig.NodeResourcesFitArgs](config)
 		case !local.Has(plugin.Name):
 			p.mustSkipFilter = append(p.mustSkipFilter, plugin.Name)
 		}
@@ -108,7 +109,7 @@ func pluginsOf(built framework.Framework, config schedulerconfig.KubeSchedulerPr
 		}
 	}
 	if p.weights.spread > 0 {
-		p.spreading = spreadingOf(argsOf[schedulerconfig.PodTopologySpreadArgs](config), built.SharedInformerFactory())
+		p.spreading = spreadingOf(configscheme.ArgsIn[schedulerconfig.PodTopologySpreadArgs](config), built.SharedInformerFactory())
 	}
 	return p, nil
 }
@@ -138,14 +139,4 @@ func needsDeviceClass(handle fwk.Handle, requests *framework.Resource) bool {
 		}
 	}
 	return false
-}
-
-// argsOf returns the profile's arguments of that type, or nil.
-func argsOf[T any](config schedulerconfig.KubeSchedulerProfile) *T {
-	for _, plugin := range config.PluginConfig {
-		if args, ok := any(plugin.Args).(*T); ok {
-			return args
-		}
-	}
-	return nil
 }

@@ -20,6 +20,8 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+
+	"github.com/ebb-scheduler/ebb/internal/configscheme"
 )
 
 // knownListeners are the plugins whose hints on a binding mayGain sums up.
@@ -56,10 +58,8 @@ func Narrow(ctx context.Context, sched *scheduler.Scheduler, profiles []schedule
 
 // helpsAnyPod names a plugin for which mayGain does not speak, if there is one.
 func helpsAnyPod(ctx context.Context, built framework.Framework, profile schedulerconfig.KubeSchedulerProfile, deaf sets.Set[string]) (string, error) {
-	for _, config := range profile.PluginConfig {
-		if args, ok := config.Args.(*schedulerconfig.PodTopologySpreadArgs); ok && slices.ContainsFunc(args.DefaultConstraints, isHard) {
-			return config.Name, nil
-		}
+	if args := configscheme.ArgsIn[schedulerconfig.PodTopologySpreadArgs](profile); args != nil && slices.ContainsFunc(args.DefaultConstraints, isHard) {
+		return names.PodTopologySpread, nil
 	}
 	inTree := plugins.NewInTreeRegistry()
 	for _, plugin := range built.EnqueueExtensions() {

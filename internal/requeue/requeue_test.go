@@ -27,6 +27,7 @@ import (
 	st "k8s.io/kubernetes/pkg/scheduler/testing"
 
 	"github.com/ebb-scheduler/ebb/internal/configfile"
+	"github.com/ebb-scheduler/ebb/internal/configscheme"
 	"github.com/ebb-scheduler/ebb/internal/qos"
 	"github.com/ebb-scheduler/ebb/internal/registry"
 )
@@ -113,12 +114,9 @@ func TestTheSamePodsAreRetriedAsByUpstreamsQueue(t *testing.T) {
 		"a pod goes":     {goes: true, wantNarrowed: true, want: []string{"anti-affinity", "spread"}},
 		"default spreading is hard": {
 			adapt: func(profile *schedulerconfig.KubeSchedulerProfile) {
-				for _, config := range profile.PluginConfig {
-					if args, ok := config.Args.(*schedulerconfig.PodTopologySpreadArgs); ok {
-						args.DefaultingType = schedulerconfig.ListDefaulting
-						args.DefaultConstraints = []v1.TopologySpreadConstraint{{MaxSkew: 1, TopologyKey: "zone", WhenUnsatisfiable: v1.DoNotSchedule}}
-					}
-				}
+				args := configscheme.ArgsIn[schedulerconfig.PodTopologySpreadArgs](*profile)
+				args.DefaultingType = schedulerconfig.ListDefaulting
+				args.DefaultConstraints = []v1.TopologySpreadConstraint{{MaxSkew: 1, TopologyKey: "zone", WhenUnsatisfiable: v1.DoNotSchedule}}
 			},
 			want: []string{"affinity", "in-service", "spread"},
 		},
