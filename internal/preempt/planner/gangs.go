@@ -67,16 +67,15 @@ func (a *attempt) victimGang(ctx context.Context, key gang.Key) *preempt.Gang {
 		return g
 	}
 	placed := a.gangs().Placed(key)
-	unseen := maps.Clone(placed)
+	// Only the first look counts: later, a gang's plan takes its victims out of the snapshot.
+	if _, met := a.surpluses[key]; !met {
+		standing.Placed -= a.unseen(placed)
+		a.surpluses[key] = standing.Surplus()
+	}
 	for _, node := range slices.Compact(slices.Sorted(maps.Values(placed))) {
 		info, err := a.nodes.Get(node)
 		if err != nil {
-			// The node is gone, and its pods with it.
-			maps.DeleteFunc(unseen, func(_ types.UID, on string) bool { return on == node })
-			continue
-		}
-		for _, pod := range info.GetPods() {
-			delete(unseen, pod.GetPod().UID)
+			continue // The node is gone, and its pods with it.
 		}
 		residents, _ := a.residents(ctx, info, a.census(info)) // The search reports a node that cannot be read.
 		for _, r := range residents {
@@ -85,14 +84,20 @@ func (a *attempt) victimGang(ctx context.Context, key gang.Key) *preempt.Gang {
 			}
 		}
 	}
-	// The roster can be ahead of the snapshot. Later, a gang's plan takes its victims out of that.
-	if _, met := a.surpluses[key]; !met {
-		standing.Placed -= len(unseen)
-		a.surpluses[key] = standing.Surplus()
-	}
 	slices.SortFunc(g.Members, preempt.CompareImportance)
 	g.Surplus = max(0, len(g.Members)-standing.Group.Need())
 	return g
+}
+
+// unseen counts the members that the roster has on a node, and the snapshot has yet to show there.
+func (a *attempt) unseen(placed map[types.UID]string) (count int) {
+	for uid, node := range placed {
+		isMember := func(pod fwk.PodInfo) bool { return pod.GetPod().UID == uid }
+		if info, err := a.nodes.Get(node); err == nil && !slices.ContainsFunc(info.GetPods(), isMember) {
+			count++
+		}
+	}
+	return count
 }
 
 // gangOf returns nil if the pod preempts for itself alone. Otherwise it also

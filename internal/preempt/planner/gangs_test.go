@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
@@ -29,7 +28,7 @@ func (withGangs) ListPlugins() *schedulerconfig.Plugins {
 // surplus would leave its pod waiting for a growth that has already come.
 func TestAPlanReportsTheSurplusThatItsSnapshotShows(t *testing.T) {
 	member := func(name, node string, priority int32) *v1.Pod {
-		return objects.OnlinePod(name, "1", "1Gi").In("g").On(node).Priority(priority).With(func(pod *v1.Pod) { pod.UID = types.UID(name) }).Obj()
+		return objects.OnlinePod(name, "1", "1Gi").In("g").On(node).Priority(priority).Obj()
 	}
 	group := &unstructured.Unstructured{Object: must(runtime.DefaultUnstructuredConverter.ToUnstructured(objects.PodGroup("g", 2)))}
 	o := newOffline(t, []runtime.Object{
