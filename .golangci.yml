@@ -25,65 +25,188 @@ linters:
           - {pkg: github.com/ebb-scheduler/ebb/test, desc: only tests may import this}
           - {pkg: k8s.io/kubernetes/cmd/kube-apiserver, desc: only tests may import this}
           - {pkg: go.etcd.io/etcd/server, desc: only tests may import this}
-        soak-checker:
+        invariants:
           list-mode: lax
-          files: ['${base-path}/test/soak/check/**', '${base-path}/test/soak/follow/**']
-          allow: [github.com/ebb-scheduler/ebb/test/soak/follow, github.com/ebb-scheduler/ebb/test/soak/check]
+          files: ['${base-path}/test/invariants/**', '${base-path}/test/framework/follow/**']
+          allow: [github.com/ebb-scheduler/ebb/test/framework/follow, github.com/ebb-scheduler/ebb/test/invariants]
           deny:
           - {pkg: github.com/ebb-scheduler/ebb, desc: the checker shares no code with what it checks}
-        programs:
+        cmd:
           list-mode: lax
-          files: ['$all', '!${base-path}/cmd/**', '!${base-path}/test/**', '!${base-path}/examples/**', '!${base-path}/internal/agent/**', '!${base-path}/internal/controller/**', '!${base-path}/internal/cli/**']
+          files: ['${base-path}/cmd/**', '!$test']
+          allow:
+          - github.com/ebb-scheduler/ebb/internal/cli$
+          - github.com/ebb-scheduler/ebb/internal/agent$
+          - github.com/ebb-scheduler/ebb/internal/controller$
+          - github.com/ebb-scheduler/ebb/internal/version
+          - github.com/ebb-scheduler/ebb/pkg/scheduler
           deny:
-          - {pkg: github.com/ebb-scheduler/ebb/internal/agent, desc: only cmd may import a program}
-          - {pkg: github.com/ebb-scheduler/ebb/internal/controller, desc: only cmd may import a program}
-          - {pkg: github.com/ebb-scheduler/ebb/internal/cli, desc: only cmd may import a program}
+          - {pkg: github.com/ebb-scheduler/ebb, desc: a main function only starts its program}
+        cli:
+          list-mode: lax
+          files: ['${base-path}/internal/cli/**', '!$test']
+          allow:
+          - github.com/ebb-scheduler/ebb/internal/cli
+          - github.com/ebb-scheduler/ebb/internal/scheduler/registry
+          - github.com/ebb-scheduler/ebb/internal/scheduler/planner
+          - github.com/ebb-scheduler/ebb/internal/scheduler/state
+          - github.com/ebb-scheduler/ebb/internal/scheduler/config
+          - github.com/ebb-scheduler/ebb/pkg/plugins
+          - github.com/ebb-scheduler/ebb/internal/version
+          - github.com/ebb-scheduler/ebb/internal/policy
+          - github.com/ebb-scheduler/ebb/internal/model
+          - github.com/ebb-scheduler/ebb/internal/kube
+          deny:
+          - {pkg: github.com/ebb-scheduler/ebb, desc: imports point down the table in docs/development.md}
+        controller:
+          list-mode: lax
+          files: ['${base-path}/internal/controller/**', '!$test']
+          allow:
+          - github.com/ebb-scheduler/ebb/internal/version
+          - github.com/ebb-scheduler/ebb/internal/policy
+          - github.com/ebb-scheduler/ebb/internal/model
+          - github.com/ebb-scheduler/ebb/internal/kube
+          deny:
+          - {pkg: github.com/ebb-scheduler/ebb, desc: imports point down the table in docs/development.md}
+          - {pkg: k8s.io/kubernetes/pkg/scheduler, desc: this program does not link the scheduler}
+          - {pkg: k8s.io/kube-scheduler, desc: this program does not link the scheduler}
+        agent:
+          list-mode: lax
+          files: ['${base-path}/internal/agent/**', '!$test']
+          allow:
+          - github.com/ebb-scheduler/ebb/internal/agent
+          - github.com/ebb-scheduler/ebb/pkg/evictionplugin
+          - github.com/ebb-scheduler/ebb/internal/version
+          - github.com/ebb-scheduler/ebb/internal/policy
+          - github.com/ebb-scheduler/ebb/internal/model
+          - github.com/ebb-scheduler/ebb/internal/kube
+          deny:
+          - {pkg: github.com/ebb-scheduler/ebb, desc: imports point down the table in docs/development.md}
+          - {pkg: k8s.io/kubernetes/pkg/scheduler, desc: this program does not link the scheduler}
+          - {pkg: k8s.io/kube-scheduler, desc: this program does not link the scheduler}
         scheduler:
           list-mode: lax
-          files: ['$all', '!$test', '!${base-path}/cmd/kube-scheduler/**', '!${base-path}/test/**', '!${base-path}/examples/**', '!${base-path}/internal/cli/**', '!${base-path}/internal/registry/**', '!${base-path}/pkg/scheduler/**']
+          files: ['${base-path}/pkg/scheduler/**', '${base-path}/internal/scheduler/registry/**', '!$test']
+          allow:
+          - github.com/ebb-scheduler/ebb/internal/scheduler
+          - github.com/ebb-scheduler/ebb/pkg/plugins
+          - github.com/ebb-scheduler/ebb/apis
+          - github.com/ebb-scheduler/ebb/internal/version
+          - github.com/ebb-scheduler/ebb/internal/policy
+          - github.com/ebb-scheduler/ebb/internal/model
+          - github.com/ebb-scheduler/ebb/internal/kube
           deny:
-          - {pkg: github.com/ebb-scheduler/ebb/pkg/scheduler, desc: only the assembled scheduler and the CLI may import this}
-          - {pkg: github.com/ebb-scheduler/ebb/pkg/plugins, desc: only the assembled scheduler and the CLI may import this}
-          - {pkg: github.com/ebb-scheduler/ebb/internal/registry, desc: only the assembled scheduler and the CLI may import this}
-          - {pkg: github.com/ebb-scheduler/ebb/internal/fastpath, desc: only the assembled scheduler and the CLI may import this}
-        node-programs:
+          - {pkg: github.com/ebb-scheduler/ebb, desc: imports point down the table in docs/development.md}
+        plugins:
           list-mode: lax
-          files: ['${base-path}/internal/agent/**', '${base-path}/internal/controller/**', '${base-path}/cmd/ebb-agent/**', '${base-path}/cmd/ebb-controller/**', '!$test']
+          files: ['${base-path}/pkg/plugins/**', '!$test']
+          allow:
+          - github.com/ebb-scheduler/ebb/internal/scheduler/hooks$
+          - github.com/ebb-scheduler/ebb/internal/scheduler/planner
+          - github.com/ebb-scheduler/ebb/internal/scheduler/wakeup
+          - github.com/ebb-scheduler/ebb/internal/scheduler/state
+          - github.com/ebb-scheduler/ebb/internal/scheduler/config
+          - github.com/ebb-scheduler/ebb/pkg/victims
+          - github.com/ebb-scheduler/ebb/apis
+          - github.com/ebb-scheduler/ebb/internal/policy
+          - github.com/ebb-scheduler/ebb/internal/model
+          - github.com/ebb-scheduler/ebb/internal/kube
           deny:
-          - {pkg: k8s.io/kubernetes/pkg/scheduler, desc: the agent and the controller do not link the scheduler}
-          - {pkg: k8s.io/kube-scheduler, desc: the agent and the controller do not link the scheduler}
-          - {pkg: github.com/ebb-scheduler/ebb/internal/configfile, desc: the agent and the controller do not link the scheduler}
-          - {pkg: github.com/ebb-scheduler/ebb/internal/configscheme, desc: the agent and the controller do not link the scheduler}
-          - {pkg: github.com/ebb-scheduler/ebb/internal/migrate, desc: the agent and the controller do not link the scheduler}
-          - {pkg: github.com/ebb-scheduler/ebb/internal/usage, desc: the agent and the controller do not link the scheduler}
-        pure-decisions:
+          - {pkg: github.com/ebb-scheduler/ebb, desc: a plugin imports no other plugin and not the fast path}
+        fastpath:
           list-mode: lax
-          files: ['${base-path}/pkg/victims/**', '${base-path}/internal/preempt/*.go', '${base-path}/internal/preempt/budget/**', '${base-path}/internal/numa/**', '${base-path}/internal/gang/**', '${base-path}/internal/baseline/**', '${base-path}/internal/scoring/**', '${base-path}/internal/adopt/**', '!$test']
+          files: ['${base-path}/internal/scheduler/fastpath/**', '!$test']
+          allow:
+          - github.com/ebb-scheduler/ebb/internal/scheduler/hooks$
+          - github.com/ebb-scheduler/ebb/internal/scheduler/state
+          - github.com/ebb-scheduler/ebb/internal/scheduler/config
+          - github.com/ebb-scheduler/ebb/internal/policy
+          - github.com/ebb-scheduler/ebb/internal/model
+          - github.com/ebb-scheduler/ebb/internal/kube
           deny:
-          - {pkg: k8s.io/client-go, desc: decisions take values and return values}
-          - {pkg: k8s.io/kube-scheduler/framework, desc: decisions take values and return values}
-          - {pkg: github.com/ebb-scheduler/ebb/internal/roster, desc: decisions take values and return values}
-          - {pkg: github.com/ebb-scheduler/ebb/internal/usage, desc: decisions take values and return values}
-          - {pkg: github.com/ebb-scheduler/ebb/internal/configscheme, desc: decisions take values and return values}
-          - {pkg: github.com/ebb-scheduler/ebb/internal/configfile, desc: decisions take values and return values}
-        vocabulary:
+          - {pkg: github.com/ebb-scheduler/ebb, desc: imports point down the table in docs/development.md}
+        hooks:
           list-mode: lax
-          files: ['${base-path}/apis/**', '${base-path}/internal/{cnr,offer,quantity,qos,profile}/**', '!$test']
+          files: ['${base-path}/internal/scheduler/hooks/**', '!$test']
+          allow:
+          - github.com/ebb-scheduler/ebb/internal/scheduler/hooks
+          - github.com/ebb-scheduler/ebb/internal/scheduler/state
+          - github.com/ebb-scheduler/ebb/internal/scheduler/config
+          - github.com/ebb-scheduler/ebb/internal/policy
+          - github.com/ebb-scheduler/ebb/internal/model
+          - github.com/ebb-scheduler/ebb/internal/kube
+          deny:
+          - {pkg: github.com/ebb-scheduler/ebb, desc: imports point down the table in docs/development.md}
+        planner:
+          list-mode: lax
+          files: ['${base-path}/internal/scheduler/planner/**', '${base-path}/internal/scheduler/wakeup/**', '!$test']
+          allow:
+          - github.com/ebb-scheduler/ebb/internal/scheduler/state
+          - github.com/ebb-scheduler/ebb/internal/scheduler/config
+          - github.com/ebb-scheduler/ebb/pkg/victims
+          - github.com/ebb-scheduler/ebb/internal/policy
+          - github.com/ebb-scheduler/ebb/internal/model
+          - github.com/ebb-scheduler/ebb/internal/kube
+          deny:
+          - {pkg: github.com/ebb-scheduler/ebb, desc: imports point down the table in docs/development.md}
+        state:
+          list-mode: lax
+          files: ['${base-path}/internal/scheduler/state/**', '!$test']
+          allow:
+          - github.com/ebb-scheduler/ebb/internal/scheduler/state
+          - github.com/ebb-scheduler/ebb/internal/scheduler/config
+          - github.com/ebb-scheduler/ebb/internal/policy
+          - github.com/ebb-scheduler/ebb/internal/model
+          - github.com/ebb-scheduler/ebb/internal/kube
+          deny:
+          - {pkg: github.com/ebb-scheduler/ebb, desc: imports point down the table in docs/development.md}
+        config:
+          list-mode: lax
+          files: ['${base-path}/internal/scheduler/config/**', '!$test']
+          allow:
+          - github.com/ebb-scheduler/ebb/internal/scheduler/config
+          - github.com/ebb-scheduler/ebb/apis
+          - github.com/ebb-scheduler/ebb/internal/policy
+          - github.com/ebb-scheduler/ebb/internal/model
+          - github.com/ebb-scheduler/ebb/internal/kube
+          deny:
+          - {pkg: github.com/ebb-scheduler/ebb, desc: imports point down the table in docs/development.md}
+        policy:
+          list-mode: lax
+          files: ['${base-path}/internal/policy/**', '!$test']
+          allow:
+          - github.com/ebb-scheduler/ebb/internal/policy
+          - github.com/ebb-scheduler/ebb/internal/model
+          - github.com/ebb-scheduler/ebb/pkg/victims
+          - github.com/ebb-scheduler/ebb/apis
+          deny:
+          - {pkg: github.com/ebb-scheduler/ebb, desc: imports point down the table in docs/development.md}
+          - {pkg: k8s.io/client-go, desc: this code takes values and returns values}
+          - {pkg: k8s.io/kube-scheduler/framework, desc: this code takes values and returns values}
+          - {pkg: k8s.io/utils/clock, desc: this code takes the time as an argument}
+        extension-points:
+          list-mode: lax
+          files: ['${base-path}/apis/**', '${base-path}/pkg/victims/**', '${base-path}/pkg/evictionplugin/**', '!$test']
           allow:
           - github.com/ebb-scheduler/ebb/apis
-          - github.com/ebb-scheduler/ebb/internal/offer
-          - github.com/ebb-scheduler/ebb/internal/quantity
-          - github.com/ebb-scheduler/ebb/internal/qos
-          - github.com/ebb-scheduler/ebb/internal/crdwatch
-          - github.com/ebb-scheduler/ebb/internal/saturate
+          - github.com/ebb-scheduler/ebb/internal/model
           deny:
-          - {pkg: github.com/ebb-scheduler/ebb, desc: vocabulary and API types import nothing above them}
-        helpers:
+          - {pkg: github.com/ebb-scheduler/ebb, desc: imports point down the table in docs/development.md}
+        model:
           list-mode: lax
-          files: ['${base-path}/internal/{crdwatch,listfirst,cyclestate,nodememo,document,saturate,usertext,version}/**', '!$test']
-          allow: [github.com/ebb-scheduler/ebb/internal/listfirst]
+          files: ['${base-path}/internal/model/**', '!$test']
+          allow:
+          - github.com/ebb-scheduler/ebb/internal/model
           deny:
-          - {pkg: github.com/ebb-scheduler/ebb, desc: helpers know nothing of ebb}
+          - {pkg: github.com/ebb-scheduler/ebb, desc: imports point down the table in docs/development.md}
+          - {pkg: k8s.io/client-go, desc: this code takes values and returns values}
+          - {pkg: k8s.io/kube-scheduler/framework, desc: this code takes values and returns values}
+          - {pkg: k8s.io/utils/clock, desc: this code takes the time as an argument}
+        kube:
+          list-mode: lax
+          files: ['${base-path}/internal/kube/**', '${base-path}/internal/version/**', '!$test']
+          deny:
+          - {pkg: github.com/ebb-scheduler/ebb, desc: these helpers know nothing of ebb}
   exclusions:
     presets: [std-error-handling]
 

@@ -38,9 +38,9 @@ test-unit: ## Run the tests that need no API server.
 test-integration: build bin/test/control-plane bin/tools/helm ## Run the tests against a real etcd and kube-apiserver.
 	$(GO_TEST) -count=1 -timeout=30m ./test/integration/...
 
-CONCURRENT := ./pkg/plugins/... $(addprefix ./internal/,cnr crdwatch fastpath inflight nodememo preempt/... roster uncertain)
-test-race: bin/race/kube-scheduler bin/test/control-plane bin/test/bench ## Run the scheduler's parts, and then the whole, under the race detector. It needs a C compiler.
-	CGO_ENABLED=1 $(GO_TEST) -race -timeout=30m $(CONCURRENT)
+test-race: bin/race/kube-scheduler bin/test/control-plane bin/test/bench ## Run the unit tests, the agent, the controller and the scheduler under the race detector. It needs a C compiler.
+	CGO_ENABLED=1 $(GO_TEST) -race -timeout=30m ./internal/... ./pkg/...
+	CGO_ENABLED=1 EBB_RACE=1 GORACE=halt_on_error=1 $(GO_TEST) -race -count=1 -timeout=30m $(addprefix ./test/integration/,agent controller gangs)
 	bin/test/bench speed --only=ebb --ebb=$< --ebb-env=GORACE=halt_on_error=1 --scale=0.1 --workloads=services,churn,preempt,unlike
 
 test-skew: build bin/test/control-plane bin/tools/helm ## Run the chart's scheduler against API_SERVERS, paths of kube-apiserver programs.

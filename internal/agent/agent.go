@@ -2,9 +2,9 @@
 //
 // Its packages each do one of three things:
 //
-//   - measure: host, meter, kubelet, apiview
-//   - decide, from values and a time: sample, capacity, zones, eviction, builtin
-//   - act: publish, limits, evictor, remote
+//   - read the node: collect
+//   - decide, from values and a time: sample, capacity, eviction and eviction/builtin
+//   - act: publish, isolation, eviction/manager and eviction/remote
 package agent
 
 import (
@@ -19,23 +19,19 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
-	"github.com/ebb-scheduler/ebb/internal/agent/apiview"
-	"github.com/ebb-scheduler/ebb/internal/agent/builtin"
 	"github.com/ebb-scheduler/ebb/internal/agent/capacity"
-	"github.com/ebb-scheduler/ebb/internal/agent/evictor"
+	"github.com/ebb-scheduler/ebb/internal/agent/collect"
+	"github.com/ebb-scheduler/ebb/internal/agent/eviction/builtin"
+	"github.com/ebb-scheduler/ebb/internal/agent/eviction/manager"
+	"github.com/ebb-scheduler/ebb/internal/agent/eviction/remote"
 	"github.com/ebb-scheduler/ebb/internal/agent/faultlog"
-	"github.com/ebb-scheduler/ebb/internal/agent/host"
-	"github.com/ebb-scheduler/ebb/internal/agent/kubelet"
-	"github.com/ebb-scheduler/ebb/internal/agent/meter"
 	"github.com/ebb-scheduler/ebb/internal/agent/metrics"
 	"github.com/ebb-scheduler/ebb/internal/agent/publish"
-	"github.com/ebb-scheduler/ebb/internal/agent/remote"
 	"github.com/ebb-scheduler/ebb/internal/agent/sample"
-	"github.com/ebb-scheduler/ebb/internal/agent/zones"
-	"github.com/ebb-scheduler/ebb/internal/offer"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
 )
 
-// Agent is one node's agent. Its steps (Survey, RefreshSPDs, Sample, Publish
+// Agent is one node's agent. Its steps (SyncTopology, RefreshSPDs, Sample, Publish
 // and Evict) may run side by side, but none beside itself. Run repeats them.
 type Agent struct {
 	options   *Options
@@ -47,33 +43,33 @@ type Agent struct {
 	metrics   *metrics.Metrics
 	faults    faultlog.Log
 
-	view     *apiview.Watch
-	spds     *apiview.SPDs
+	view     *collect.Watch
+	spds     *collect.SPDs
 	cnr      *publish.CNR
 	registry *remote.Registry
 
-	// Survey's.
-	sysfs  host.Sysfs
+	// SyncTopology's.
+	sysfs  collect.Sysfs
 	layout atomic.Pointer[layout]
 
 	// Sample's.
-	meter     meter.Meter
+	reader    collect.Reader
 	series    sample.Series
 	estimator capacity.Estimator
 	gate      capacity.Gate
 	progress  atomic.Pointer[progress]
 
 	offer   *publish.Offer
-	evictor *evictor.Manager
+	evictor *manager.Manager
 }
 
-// layout is what the last survey found.
+// layout is what the last SyncTopology found.
 type layout struct {
 	// numa is empty if sysfs cannot be read.
-	numa []zones.NUMANode
+	numa []sample.NUMANode
 	// assigned is the kubelet's last answer, or nil.
-	assigned *zones.Assignments
-	config   kubelet.Config
+	assigned *sample.Assignments
+	config   collect.KubeletConfig
 	// known is set if the zones follow from the above.
 	known bool
 }
@@ -81,7 +77,7 @@ type layout struct {
 // progress is the last complete sample, its terms, and why there is no later one.
 type progress struct {
 	sample *sample.Sample
-	terms  offer.Terms
+	terms  report.Terms
 	err    error
 }
 
@@ -98,19 +94,19 @@ func New(logger klog.Logger, options *Options, clk clock.WithTicker) (*Agent, er
 	if a.clients, err = connect(options.kubeconfig); err != nil {
 		return nil, err
 	}
-	a.view = apiview.NewWatch(a.clients.core, options.nodeName)
-	a.spds = apiview.NewSPDs(a.clients.dynamic)
+	a.view = collect.NewWatch(a.clients.core, options.nodeName)
+	a.spds = collect.NewSPDs(a.clients.dynamic)
 	a.cnr = publish.NewCNR(a.clients.dynamic, options.nodeName)
 	a.offer = publish.NewOffer(a.cnr, options.pace, options.heartbeatPeriod, a.started)
 
-	// A node must be drained to change its cgroup root, so once is enough. Survey logs any error.
-	config, _ := kubelet.ReadConfig(options.kubeletConfig)
+	// A node must be drained to change its cgroup root, so once is enough. SyncTopology logs any error.
+	config, _ := collect.ReadKubeletConfig(options.kubeletConfig)
 	a.sysfs.Root = options.sysRoot
 	a.layout.Store(&layout{config: config})
-	a.meter = meter.Meter{
-		Proc:    host.Proc{Root: options.procRoot},
-		Sysfs:   host.Sysfs{Root: options.sysRoot},
-		Cgroups: &host.Cgroups{Root: options.cgroupRoot, KubeletRoot: config.CgroupRoot},
+	a.reader = collect.Reader{
+		Proc:    collect.Proc{Root: options.procRoot},
+		Sysfs:   collect.Sysfs{Root: options.sysRoot},
+		Cgroups: &collect.Cgroups{Root: options.cgroupRoot, KubeletRoot: config.CgroupRoot},
 		Detail:  options.builtin.Detail,
 	}
 	a.series.Period = options.samplePeriod
@@ -125,7 +121,7 @@ func New(logger klog.Logger, options *Options, clk clock.WithTicker) (*Agent, er
 	a.events = record.NewBroadcaster()
 	evictionConfig := options.eviction
 	evictionConfig.DryRun = options.dryRun
-	a.evictor = evictor.New(evictionConfig, evictor.Parts{
+	a.evictor = manager.New(evictionConfig, manager.Parts{
 		Builtin:  options.builtin.Plugins(options.policy, classifier),
 		Registry: a.registry,
 		Client:   a.clients.core,
@@ -138,4 +134,4 @@ func New(logger klog.Logger, options *Options, clk clock.WithTicker) (*Agent, er
 }
 
 // View returns the agent's copy of its Node and pods.
-func (a *Agent) View() *apiview.Watch { return a.view }
+func (a *Agent) View() *collect.Watch { return a.view }

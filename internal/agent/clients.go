@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/ebb-scheduler/ebb/internal/agent/remote"
+	"github.com/ebb-scheduler/ebb/internal/agent/eviction/remote"
 	"github.com/ebb-scheduler/ebb/internal/version"
 )
 

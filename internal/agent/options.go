@@ -9,13 +9,12 @@ import (
 	"github.com/spf13/pflag"
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/ebb-scheduler/ebb/internal/agent/builtin"
 	"github.com/ebb-scheduler/ebb/internal/agent/capacity"
-	"github.com/ebb-scheduler/ebb/internal/agent/evictor"
+	"github.com/ebb-scheduler/ebb/internal/agent/eviction/builtin"
+	"github.com/ebb-scheduler/ebb/internal/agent/eviction/manager"
 	"github.com/ebb-scheduler/ebb/internal/agent/flagvalue"
-	"github.com/ebb-scheduler/ebb/internal/agent/sample"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/internal/quantity"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
 )
 
 // Options are the agent's flags.
@@ -33,7 +32,7 @@ type Options struct {
 
 	pluginDir            string
 	strictAuthentication bool
-	eviction             evictor.Config
+	eviction             manager.Config
 	builtin              builtin.Config
 	qos                  qos.Flags
 }
@@ -71,15 +70,15 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	o.qos.AddTo(flags)
 }
 
-func setStep(step *sample.Amount) func(name, value string) error {
+func setStep(step *resources.Amounts) func(name, value string) error {
 	return func(name, value string) error {
-		q, err := quantity.Parse(value)
+		q, err := resources.ParseQuantity(value)
 		if err != nil || q.Sign() < 0 {
 			return errors.New("the value must be a quantity, and not negative")
 		}
-		for _, r := range sample.Resources() {
+		for _, r := range resources.Kinds() {
 			if v1.ResourceName(name) == r.Native() {
-				step[r] = sample.AmountOf(v1.ResourceList{r.Native(): q})[r]
+				step.Set(r, resources.NativeAmounts(v1.ResourceList{r.Native(): q}).Get(r))
 				return nil
 			}
 		}
@@ -93,8 +92,8 @@ func (o *Options) validate() error {
 	if o.nodeName == "" {
 		errs = append(errs, errors.New("--node-name or $NODE_NAME is required"))
 	}
-	for _, r := range sample.Resources() {
-		if o.pace.MaxStep[r] < max(1, o.pace.MinStep[r]) {
+	for _, r := range resources.Kinds() {
+		if o.pace.MaxStep.Get(r) < max(1, o.pace.MinStep.Get(r)) {
 			errs = append(errs, fmt.Errorf("--headroom-reporter-sliding-window-max-step: %s must be above 0, and at least the min step", r.Native()))
 		}
 	}

@@ -45,7 +45,7 @@ func (a *Agent) Run(ctx context.Context) error {
 	}
 	klog.FromContext(ctx).Info("Starting ebb-agent", "version", version.Ebb(), "node", a.options.nodeName, "dryRun", a.options.dryRun)
 	start(a.Watch)
-	start(a.every(a.options.samplePeriod, a.Survey))
+	start(a.every(a.options.samplePeriod, a.SyncTopology))
 
 	if cache.WaitForCacheSync(ctx.Done(), a.view.HasSynced) {
 		sampled := make(chan struct{}, 1)

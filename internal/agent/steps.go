@@ -9,25 +9,25 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/ebb-scheduler/ebb/internal/agent/kubelet"
-	"github.com/ebb-scheduler/ebb/internal/agent/limits"
+	"github.com/ebb-scheduler/ebb/internal/agent/collect"
+	"github.com/ebb-scheduler/ebb/internal/agent/isolation"
 	"github.com/ebb-scheduler/ebb/internal/agent/publish"
 	"github.com/ebb-scheduler/ebb/internal/agent/sample"
-	"github.com/ebb-scheduler/ebb/internal/agent/zones"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
 )
 
 // apiTimeout bounds the calls of one step, so that a dead connection cannot hold it up for good.
 const apiTimeout = 10 * time.Second
 
-// Survey finds the node's NUMA layout and what the kubelet has pinned on it.
-func (a *Agent) Survey(ctx context.Context) {
+// SyncTopology finds the node's NUMA layout and what the kubelet has pinned on it.
+func (a *Agent) SyncTopology(ctx context.Context) {
 	next := *a.layout.Load()
 	var configErr, sysfsErr error
-	next.config, configErr = kubelet.ReadConfig(a.options.kubeletConfig)
+	next.config, configErr = collect.ReadKubeletConfig(a.options.kubeletConfig)
 	a.faults.Optional(ctx, "kubelet's configuration", configErr)
 	next.numa, sysfsErr = a.sysfs.Topology()
 	a.faults.Optional(ctx, "NUMA topology", sysfsErr)
-	assigned, socketErr := kubelet.ReadAssignments(ctx, a.options.podResourcesSocket)
+	assigned, socketErr := collect.ReadAssignments(ctx, a.options.podResourcesSocket)
 	a.faults.Optional(ctx, "kubelet's pod resources", socketErr)
 	if socketErr == nil {
 		next.assigned = assigned
@@ -57,7 +57,7 @@ func (a *Agent) Sample(ctx context.Context) {
 
 	var limitsErr error
 	if a.options.enforceLimits && !a.options.dryRun {
-		limitsErr = limits.Enforce(ctx, a.meter.Cgroups, pods)
+		limitsErr = isolation.Enforce(ctx, a.reader.Cgroups, pods)
 		a.faults.Task(ctx, "limit reclaimed pods", limitsErr)
 	}
 
@@ -78,14 +78,14 @@ func (a *Agent) measure(ctx context.Context, node *v1.Node, objects []*v1.Pod, p
 		a.series.Miss()
 		return nil, fmt.Errorf("there is no Node %q", a.options.nodeName)
 	}
-	reading, err := a.meter.Read(ctx, a.clock.Now(), objects)
+	reading, err := a.reader.Read(ctx, a.clock.Now(), objects)
 	if err != nil {
 		a.series.Miss()
 		return nil, err
 	}
 	s, err := a.series.Next(reading, node, pods)
 	if errors.Is(err, sample.ErrCPUCounter) {
-		err = fmt.Errorf("%s: %w", a.meter.Proc.StatPath(), err)
+		err = fmt.Errorf("%s: %w", a.reader.Proc.StatPath(), err)
 	}
 	return s, err
 }
@@ -100,23 +100,23 @@ func (a *Agent) describe(objects []*v1.Pod) []*sample.Pod {
 	return pods
 }
 
-// Publish writes the offer, the zones and the heartbeat, if there is a fresh sample to vouch for.
+// Publish writes the offer, the zones and the heartbeat, if there is a fresh sample behind them.
 func (a *Agent) Publish(ctx context.Context) {
 	node, latest, layout := a.view.Node(), a.progress.Load(), a.layout.Load()
 	now := a.clock.Now()
 	if node == nil || !latest.sample.Fresh(now) {
 		return
 	}
-	topology := publish.Topology{Known: layout.known, Policy: zones.Policy(layout.config.TopologyManagerPolicy, layout.config.TopologyManagerScope)}
+	topology := publish.Topology{Known: layout.known, Policy: sample.TopologyPolicy(layout.config.TopologyManagerPolicy, layout.config.TopologyManagerScope)}
 	if layout.known {
-		topology.Zones = zones.Build(layout.numa, layout.assigned, topology.Policy, a.view.Pods())
+		topology.Zones = sample.Zones(layout.numa, layout.assigned, topology.Policy, a.view.Pods())
 	}
 	callCtx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	amount, err := a.offer.Publish(callCtx, publish.Report{Node: node, Terms: latest.terms, Topology: topology}, now)
 	if a.faults.Task(ctx, "publish the offer", err); err == nil {
-		for _, r := range sample.Resources() {
-			a.metrics.ReclaimedAllocatable.WithLabelValues(string(r.Reclaimed())).Set(float64(amount[r]))
+		for _, r := range resources.Kinds() {
+			a.metrics.ReclaimedAllocatable.WithLabelValues(string(r.Reclaimed())).Set(float64(amount.Get(r)))
 		}
 	}
 }

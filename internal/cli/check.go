@@ -12,7 +12,8 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/cli/check"
 	"github.com/ebb-scheduler/ebb/internal/cli/output"
 	"github.com/ebb-scheduler/ebb/internal/cli/snapshot"
-	"github.com/ebb-scheduler/ebb/internal/configfile"
+	"github.com/ebb-scheduler/ebb/internal/kube"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/config"
 )
 
 type checkCommand struct {
@@ -58,12 +59,12 @@ func (c *checkCommand) checkFile(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	data, err := configfile.Read(c.configFile)
+	data, err := kube.ReadFile(c.configFile)
 	if err != nil {
 		return err
 	}
 	findings := &check.Findings{Subject: c.configFile, Findings: []check.Finding{}}
-	config := findings.Config(ctx, data, classifier)
+	cfg := findings.Config(ctx, data, classifier)
 	if c.format != output.YAML {
 		return c.report(findings)
 	}
@@ -75,7 +76,7 @@ func (c *checkCommand) checkFile(ctx context.Context) error {
 	if findings.Failed() {
 		return errNegative
 	}
-	migrated, err := configfile.Encode(config)
+	migrated, err := config.Encode(cfg)
 	if err == nil {
 		_, err = c.Out.Write(migrated)
 	}

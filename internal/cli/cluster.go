@@ -13,10 +13,10 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/ebb-scheduler/ebb/internal/cli/manifest"
 	"github.com/ebb-scheduler/ebb/internal/cli/replica"
 	"github.com/ebb-scheduler/ebb/internal/cli/snapshot"
-	"github.com/ebb-scheduler/ebb/internal/manifest"
-	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
 )
 
 // maxSnapshotBytes is room for what kubectl prints of 150,000 pods.
@@ -54,7 +54,7 @@ func (s *clusterSource) open() error {
 		return err
 	}
 
-	objects, err := manifest.Reader{Stdin: s.In, MaxBytes: maxSnapshotBytes}.Read(s.file)
+	objects, err := manifest.Reader{Stdin: s.In, MaxBytes: maxSnapshotBytes, Generated: true}.Read(s.file)
 	if err != nil {
 		return err
 	}

@@ -19,9 +19,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/ebb-scheduler/ebb/internal/cli/snapshot"
-	"github.com/ebb-scheduler/ebb/internal/configfile"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/internal/registry"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/config"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/registry"
 )
 
 // Where the chart keeps the scheduler's config and QoS flags.
@@ -74,7 +74,7 @@ func (s *configSource) load(ctx context.Context, from *clusterSource) (*configur
 	if err != nil {
 		return nil, err
 	}
-	config, _, err := configfile.Parse([]byte(configMap.Data[configKey]), registry.New(classifier))
+	config, _, err := config.Parse([]byte(configMap.Data[configKey]), registry.New(classifier))
 	if err != nil {
 		return nil, fmt.Errorf("ConfigMap %s, key %s: %w", snapshot.NameOf(configMap), configKey, err)
 	}
@@ -82,7 +82,7 @@ func (s *configSource) load(ctx context.Context, from *clusterSource) (*configur
 }
 
 func loadFile(path string, classifier qos.Classifier) (*configured, error) {
-	config, _, err := configfile.Load(path, registry.New(classifier))
+	config, _, err := config.Load(path, registry.New(classifier))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

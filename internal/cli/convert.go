@@ -11,10 +11,9 @@ import (
 	"k8s.io/cli-runtime/pkg/printers"
 	"sigs.k8s.io/yaml"
 
-	"github.com/ebb-scheduler/ebb/internal/adopt"
-	"github.com/ebb-scheduler/ebb/internal/cli/convert"
+	"github.com/ebb-scheduler/ebb/internal/cli/manifest"
 	"github.com/ebb-scheduler/ebb/internal/cli/output"
-	"github.com/ebb-scheduler/ebb/internal/manifest"
+	"github.com/ebb-scheduler/ebb/internal/policy/convert"
 )
 
 const maxConvertBytes = 16 << 20
@@ -24,7 +23,7 @@ type convertCommand struct {
 	files     []string
 	recursive bool
 	output    string
-	converter convert.Converter
+	converter manifest.Converter
 }
 
 func newConvertCommand(g *globals) *cobra.Command {
@@ -35,7 +34,7 @@ func newConvertCommand(g *globals) *cobra.Command {
 		Short: "Print manifests with their pods moved onto lent capacity",
 		Long: `Print manifests with their pods moved onto lent capacity.
 
-Each pod or pod template with the label ` + adopt.Label + `: "true" is rewritten as
+Each pod or pod template with the label ` + convert.Label + `: "true" is rewritten as
 the chart's admission policy would rewrite it. Other objects pass through.
 No cluster is contacted, and no file is changed. The input may be up to 16 MiB.`,
 		Example: `  # Run a Job on lent capacity, whether or not it has the label
@@ -55,9 +54,9 @@ No cluster is contacted, and no file is changed. The input may be up to 16 MiB.`
 	flags.BoolVarP(&c.recursive, "recursive", "R", false, "Also read the folders within a folder.")
 	flags.BoolVar(&c.converter.All, "all", false, "Add the label to every pod and template that lacks it, and so convert them all.")
 	flags.StringVarP(&c.output, "output", "o", "yaml", "Output format: yaml or json.")
-	flags.StringSliceVar(&c.converter.Adoption.SchedulerNames, "scheduler-name", []string{adopt.DefaultSchedulerName},
+	flags.StringSliceVar(&c.converter.Adoption.SchedulerNames, "scheduler-name", []string{convert.DefaultSchedulerName},
 		"The names of ebb's profiles. A pod that names none of them gets the first.")
-	flags.StringVar(&c.converter.Adoption.PriorityClass, "priority-class", adopt.DefaultPriorityClass,
+	flags.StringVar(&c.converter.Adoption.PriorityClass, "priority-class", convert.DefaultPriorityClass,
 		"The PriorityClass for pods that name none. If empty, none is set.")
 	cobra.CheckErr(errors.Join(
 		cmd.MarkFlagFilename("filename", "json", "yaml", "yml"),
@@ -75,11 +74,11 @@ func (c *convertCommand) validate(args []string) error {
 	}
 	for _, name := range c.converter.Adoption.SchedulerNames {
 		if len(validation.IsDNS1123Subdomain(name)) > 0 {
-			return fmt.Errorf("--scheduler-name: %q is not a name such as %s", name, adopt.DefaultSchedulerName)
+			return fmt.Errorf("--scheduler-name: %q is not a name such as %s", name, convert.DefaultSchedulerName)
 		}
 	}
 	if name := c.converter.Adoption.PriorityClass; name != "" && len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return fmt.Errorf("--priority-class: %q is not a name such as %s", name, adopt.DefaultPriorityClass)
+		return fmt.Errorf("--priority-class: %q is not a name such as %s", name, convert.DefaultPriorityClass)
 	}
 	return nil
 }

@@ -12,7 +12,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/ebb-scheduler/ebb/internal/cli/output"
-	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
 	"github.com/ebb-scheduler/ebb/internal/version"
 )
 

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
+	"github.com/ebb-scheduler/ebb/internal/cli/manifest"
 	"github.com/ebb-scheduler/ebb/internal/cli/output"
 	"github.com/ebb-scheduler/ebb/internal/cli/simulate"
-	"github.com/ebb-scheduler/ebb/internal/manifest"
 )
 
 const maxWorkloadBytes = 256 << 20

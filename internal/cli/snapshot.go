@@ -11,9 +11,9 @@ import (
 
 	"github.com/ebb-scheduler/ebb/internal/cli/output"
 	"github.com/ebb-scheduler/ebb/internal/cli/snapshot"
-	"github.com/ebb-scheduler/ebb/internal/configfile"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/internal/registry"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/config"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/registry"
 )
 
 type snapshotCommand struct {
@@ -74,29 +74,29 @@ func (c *snapshotCommand) run(ctx context.Context) error {
 // addInstallation adds the ConfigMap and, for check, the lease that it names.
 func (c *snapshotCommand) addInstallation(ctx context.Context, configMap *v1.ConfigMap, classifier qos.Classifier) {
 	text := configMap.Data[configKey]
-	config, _, err := configfile.Parse([]byte(text), registry.New(classifier))
-	if config != nil && len(config.Extenders) > 0 {
+	cfg, _, err := config.Parse([]byte(text), registry.New(classifier))
+	if cfg != nil && len(cfg.Extenders) > 0 {
 		// These may hold a private key or a password, and no extender is ever called here.
-		for i := range config.Extenders {
-			config.Extenders[i].TLSConfig, config.Extenders[i].URLPrefix = nil, ""
+		for i := range cfg.Extenders {
+			cfg.Extenders[i].TLSConfig, cfg.Extenders[i].URLPrefix = nil, ""
 		}
-		redacted, encodeErr := configfile.Encode(config)
+		redacted, encodeErr := config.Encode(cfg)
 		if err = cmp.Or(err, encodeErr); err != nil {
-			config = nil
+			cfg = nil
 		}
 		text = string(redacted)
 	}
-	if config == nil {
+	if cfg == nil {
 		c.notes = append(c.notes, "the snapshot has no scheduler config, as it does not load: "+err.Error())
 		return
 	}
 	var trim snapshot.Trimmer
 	configMap.Data, configMap.BinaryData = map[string]string{configKey: text, qosFlagsKey: configMap.Data[qosFlagsKey]}, nil
 	c.snapshot.Put(snapshot.ConfigMaps, trim.Trim(configMap))
-	if err != nil || !config.LeaderElection.LeaderElect {
+	if err != nil || !cfg.LeaderElection.LeaderElect {
 		return // Whoever uses the snapshot is told what is wrong with the config.
 	}
-	election := config.LeaderElection
+	election := cfg.LeaderElection
 	lease, err := c.fetcher.Client.CoordinationV1().Leases(election.ResourceNamespace).Get(ctx, election.ResourceName, metav1.GetOptions{})
 	if err != nil {
 		c.notes = append(c.notes, "the snapshot has no lease: "+err.Error())

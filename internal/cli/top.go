@@ -8,7 +8,7 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/cli/output"
 	"github.com/ebb-scheduler/ebb/internal/cli/snapshot"
 	"github.com/ebb-scheduler/ebb/internal/cli/top"
-	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
 )
 
 func newTopCommand(g *globals) *cobra.Command {

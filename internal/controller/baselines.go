@@ -2,9 +2,10 @@ package controller
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
+	"maps"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -18,18 +19,23 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/events"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/ebb-scheduler/ebb/internal/baseline"
-	"github.com/ebb-scheduler/ebb/internal/crdwatch"
-	"github.com/ebb-scheduler/ebb/internal/gang"
+	"github.com/ebb-scheduler/ebb/internal/kube"
+	"github.com/ebb-scheduler/ebb/internal/policy/baseline"
+	"github.com/ebb-scheduler/ebb/internal/policy/gang"
 )
 
-// loadingPoll is how soon a namespace is tried again while a cache fills.
-const loadingPoll = 500 * time.Millisecond
+const (
+	// loadingPoll is how soon a namespace is tried again while a cache fills.
+	loadingPoll = 500 * time.Millisecond
+	// reminderPeriod keeps a lasting fault visible, as events expire after an hour.
+	reminderPeriod = 30 * time.Minute
+)
 
 var podResource = v1.SchemeGroupVersion.WithResource("pods")
 
@@ -40,13 +46,14 @@ type baselines struct {
 	crdMissing atomic.Bool
 	workloads  *workloads
 	api        dynamic.Interface
-	faults     faults
+	recorder   events.EventRecorder
+	reported   *kube.Dedup
 	resync     time.Duration
 }
 
 func addBaselines(mgr manager.Manager, custom dynamic.Interface, allowed []schema.GroupVersionResource, resync time.Duration) error {
-	r := &baselines{pods: mgr.GetClient(), api: custom, faults: newFaults(mgr.GetEventRecorder("ebb-controller")), resync: resync}
-	r.spds = crdwatch.NewInformer(custom, baseline.Resource, func(installed bool) { r.crdMissing.Store(!installed) })
+	r := &baselines{pods: mgr.GetClient(), api: custom, recorder: mgr.GetEventRecorder("ebb-controller"), reported: kube.NewDedup(reminderPeriod), resync: resync}
+	r.spds = kube.NewCRDInformer(custom, baseline.Resource, func(installed bool) { r.crdMissing.Store(!installed) })
 	c, err := newController("baseline", mgr, r)
 	if err != nil {
 		return err
@@ -60,7 +67,7 @@ func addBaselines(mgr manager.Manager, custom dynamic.Interface, allowed []schem
 		},
 	}
 	return errors.Join(
-		r.spds.SetTransform(crdwatch.Parsing(parseSPD)),
+		r.spds.SetTransform(kube.Parsing(parseSPD)),
 		r.spds.AddIndexers(cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc}),
 		c.Watch(changes(r.spds, func(name cache.ObjectName) (types.NamespacedName, bool) { return namespaceKey(name.Namespace), true })),
 		c.Watch(podChanges(mgr, func(pod *v1.Pod) (types.NamespacedName, bool) {
@@ -136,41 +143,38 @@ func (r *baselines) Reconcile(ctx context.Context, request reconcile.Request) (r
 func (r *baselines) match(spd *cachedSPD, pods *baseline.PodIndex) ([]*v1.Pod, error) {
 	selector, err := r.workloads.selector(spd)
 	if _, bad := errors.AsType[invalidTarget](err); bad {
-		r.faults.report(spd, err)
+		r.reportInvalid(spd, err)
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	r.faults.clear(spd)
+	r.reported.Forget(string(spd.UID))
 	return pods.Select(selector), nil
 }
 
-// annotate patches those of the annotations that differ. An empty value removes one.
+// reportInvalid reports an SPD's bad target when it appears or changes, not at each resync.
+func (r *baselines) reportInvalid(spd *cachedSPD, fault error) {
+	// The API server refuses a note of over 1 KiB, and a rune can take 4 bytes.
+	if note := fmt.Sprintf("%.250s", fault); r.reported.IsNew(string(spd.UID), note) {
+		// The recorder merges an object's events, keeping the first note, unless their actions differ.
+		action := fmt.Sprintf("FindingPods-%08x", crc32.ChecksumIEEE([]byte(note)))
+		r.recorder.Eventf(spd.reference(), nil, v1.EventTypeWarning, "InvalidTarget", action, "%s", note)
+	}
+}
+
+// annotate patches the annotations if any differs. An empty value removes one.
 func (r *baselines) annotate(ctx context.Context, resource schema.GroupVersionResource, object metav1.Object, wanted map[string]string) error {
-	var patch struct {
-		Metadata struct {
-			// The name may since have passed to another object.
-			UID         types.UID          `json:"uid"`
-			Annotations map[string]*string `json:"annotations"`
-		} `json:"metadata"`
-	}
-	patch.Metadata.UID, patch.Metadata.Annotations = object.GetUID(), map[string]*string{}
-	for key, value := range wanted {
-		switch current, present := object.GetAnnotations()[key]; {
-		case value == "" && present:
-			patch.Metadata.Annotations[key] = nil
-		case value != current:
-			patch.Metadata.Annotations[key] = &value
-		}
-	}
-	if len(patch.Metadata.Annotations) == 0 {
+	changes := maps.Clone(wanted)
+	maps.DeleteFunc(changes, func(key, value string) bool {
+		current, present := object.GetAnnotations()[key]
+		return current == value && present == (value != "")
+	})
+	if len(changes) == 0 {
 		return nil
 	}
-	body, err := json.Marshal(patch)
-	if err == nil {
-		writesTotal.WithLabelValues(resource.Resource).Inc()
-		_, err = r.api.Resource(resource).Namespace(object.GetNamespace()).Patch(ctx, object.GetName(), types.MergePatchType, body, metav1.PatchOptions{})
-	}
+	writesTotal.WithLabelValues(resource.Resource).Inc()
+	_, err := r.api.Resource(resource).Namespace(object.GetNamespace()).
+		Patch(ctx, object.GetName(), types.MergePatchType, kube.AnnotationPatch(object.GetUID(), changes), metav1.PatchOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("annotate %s %s: %w", resource.Resource, object.GetName(), err)
 	}

@@ -20,8 +20,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
-	"github.com/ebb-scheduler/ebb/internal/crdwatch"
-	"github.com/ebb-scheduler/ebb/internal/gang"
+	"github.com/ebb-scheduler/ebb/internal/kube"
+	"github.com/ebb-scheduler/ebb/internal/policy/gang"
 )
 
 // gangIndex finds pods by the name of their PodGroup.
@@ -38,14 +38,14 @@ type podGroups struct {
 func addPodGroups(ctx context.Context, mgr manager.Manager, custom dynamic.Interface) error {
 	r := &podGroups{
 		pods: mgr.GetClient(), api: custom.Resource(gang.Resource), clock: clock.RealClock{},
-		groups: crdwatch.NewInformer(custom, gang.Resource, func(bool) {}),
+		groups: kube.NewCRDInformer(custom, gang.Resource, func(bool) {}),
 	}
 	c, err := newController("podgroup", mgr, r)
 	if err != nil {
 		return err
 	}
 	return errors.Join(
-		r.groups.SetTransform(crdwatch.Parsing(gang.Parse)),
+		r.groups.SetTransform(kube.Parsing(gang.Parse)),
 		mgr.GetFieldIndexer().IndexField(ctx, &v1.Pod{}, gangIndex, func(pod client.Object) []string {
 			if key, isMember := gang.KeyOf(pod.(*v1.Pod)); isMember {
 				return []string{key.Name}

@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/ebb-scheduler/ebb/internal/baseline"
+	"github.com/ebb-scheduler/ebb/internal/policy/baseline"
 )
 
 // A cachedSPD is what the controller keeps of an SPD.

@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
-	"github.com/ebb-scheduler/ebb/internal/gang"
+	"github.com/ebb-scheduler/ebb/internal/policy/gang"
 )
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]

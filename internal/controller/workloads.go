@@ -15,8 +15,8 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/ebb-scheduler/ebb/internal/baseline"
-	"github.com/ebb-scheduler/ebb/internal/crdwatch"
+	"github.com/ebb-scheduler/ebb/internal/kube"
+	"github.com/ebb-scheduler/ebb/internal/policy/baseline"
 )
 
 // workloads finds the selector of an SPD's target. A kind is watched only once an SPD targets it.
@@ -106,8 +106,8 @@ func (ws *workloads) informer(resource schema.GroupVersionResource) (cache.Share
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	if ws.informers[resource] == nil {
-		informer := crdwatch.NewInformer(ws.client, resource, func(bool) {})
-		if err := errors.Join(informer.SetTransform(crdwatch.Parsing(parseWorkload)), ws.watch(informer)); err != nil {
+		informer := kube.NewCRDInformer(ws.client, resource, func(bool) {})
+		if err := errors.Join(informer.SetTransform(kube.Parsing(parseWorkload)), ws.watch(informer)); err != nil {
 			return nil, fmt.Errorf("watch %s: %w", resource.GroupResource(), err)
 		}
 		ws.informers[resource] = informer

@@ -22,17 +22,19 @@ import (
 	"k8s.io/kubernetes/cmd/kube-scheduler/app"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
 
-	"github.com/ebb-scheduler/ebb/internal/configfile"
-	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/config"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/hooks"
 	"github.com/ebb-scheduler/ebb/internal/version"
 )
 
 // command holds the parsed command line.
 type command struct {
-	upstream *options.Options
-	qos      qos.Flags
-	speed    speedFlags
-	extra    []app.Option
+	upstream    *options.Options
+	qos         qos.Flags
+	fastPath    bool
+	maxBindings uint16
+	extra       []app.Option
 }
 
 // NewCommand returns the kube-scheduler command, with every upstream flag.
@@ -57,15 +59,19 @@ Config files may be kubescheduler.config.k8s.io/v1 or v1beta3.`,
 
 	sets := c.upstream.Flags
 	c.qos.AddTo(sets.FlagSet("qos"))
-	c.speed.addTo(sets.FlagSet("speed"))
+	speed := sets.FlagSet("speed")
+	speed.BoolVar(&c.fastPath, "fast-path", true,
+		"Consider every node for each pod, reusing what is known of the nodes that have not changed. If false, all pods take upstream's path, which percentageOfNodesToScore bounds.")
+	speed.Uint16Var(&c.maxBindings, "max-bindings-in-flight", hooks.DefaultMaxBindings,
+		"Pause scheduling while this many bindings wait for the API server. 0 is no limit, as in the stock scheduler.")
 	verflag.AddFlags(sets.FlagSet("global"))
 	globalflag.AddGlobalFlags(sets.FlagSet("global"), cmd.Name(), logs.SkipLoggingConfigurationFlags())
 	for _, set := range sets.FlagSets {
 		cmd.Flags().AddFlagSet(set)
 	}
-	cmd.Flag("kube-api-qps").DefValue = strconv.Itoa(configfile.DefaultQPS)
-	cmd.Flag("kube-api-burst").DefValue = strconv.Itoa(configfile.DefaultBurst)
-	c.upstream.Deprecated.QPS, c.upstream.Deprecated.Burst = configfile.DefaultQPS, configfile.DefaultBurst
+	cmd.Flag("kube-api-qps").DefValue = strconv.Itoa(config.DefaultQPS)
+	cmd.Flag("kube-api-burst").DefValue = strconv.Itoa(config.DefaultBurst)
+	c.upstream.Deprecated.QPS, c.upstream.Deprecated.Burst = config.DefaultQPS, config.DefaultBurst
 	utilruntime.Must(cmd.MarkFlagFilename("config", "yaml", "yml", "json"))
 
 	width, _, _ := term.TerminalSize(cmd.OutOrStdout()) // 0, and no wrapping, off a terminal.

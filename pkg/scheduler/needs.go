@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"context"
 	"slices"
 
 	resourcev1 "k8s.io/api/resource/v1"
@@ -10,12 +11,15 @@ import (
 	"k8s.io/apiserver/pkg/util/feature"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
 	"k8s.io/kubernetes/pkg/features"
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"github.com/ebb-scheduler/ebb/apis/config"
-	"github.com/ebb-scheduler/ebb/internal/apicheck"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/config/profile"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/hooks/apicheck"
 	"github.com/ebb-scheduler/ebb/pkg/plugins/preemption"
 )
 
@@ -92,11 +96,11 @@ func permissions(cfg *schedulerconfig.KubeSchedulerConfiguration) []apicheck.Per
 }
 
 func bindsVolumes(p schedulerconfig.KubeSchedulerProfile) bool {
-	return runs(p, names.VolumeBinding, p.Plugins.PreBind)
+	return runs(p, names.VolumeBinding, profile.PreBind)
 }
 
 func evicts(p schedulerconfig.KubeSchedulerProfile) bool {
-	return runs(p, preemption.Name, p.Plugins.PostFilter) && !slices.ContainsFunc(p.PluginConfig, func(c schedulerconfig.PluginConfig) bool {
+	return runs(p, preemption.Name, profile.PostFilter) && !slices.ContainsFunc(p.PluginConfig, func(c schedulerconfig.PluginConfig) bool {
 		args, ok := c.Args.(*config.QoSAwarePreemptionArgs)
 		return ok && args.DisablePreemption
 	})
@@ -110,13 +114,27 @@ func releasesGangs(p schedulerconfig.KubeSchedulerProfile) bool {
 }
 
 func deletes(p schedulerconfig.KubeSchedulerProfile) bool {
-	return evicts(p) || runs(p, names.DefaultPreemption, p.Plugins.PostFilter)
+	return evicts(p) || runs(p, names.DefaultPreemption, profile.PostFilter)
 }
 
-// runs reports whether a defaulted profile has the plugin at one of its extension points.
-func runs(p schedulerconfig.KubeSchedulerProfile, plugin string, point schedulerconfig.PluginSet) bool {
-	lists := func(plugins []schedulerconfig.Plugin) bool {
-		return slices.ContainsFunc(plugins, func(p schedulerconfig.Plugin) bool { return p.Name == plugin || p.Name == "*" })
+func runs(p schedulerconfig.KubeSchedulerProfile, plugin string, point profile.Point) bool {
+	return profile.Defaulted(p.Plugins).Runs(plugin, point)
+}
+
+// monitorAPIServer starts checking the API server that the options name. It comes
+// before upstream builds its clients, as that waits on a server which does not answer.
+func monitorAPIServer(ctx context.Context, opts *options.Options) (*apicheck.Monitor, error) {
+	cfg := opts.ComponentConfig
+	connection, err := clientcmd.BuildConfigFromFlags(opts.Master, cfg.ClientConnection.Kubeconfig)
+	if err != nil {
+		return nil, err
 	}
-	return lists(point.Enabled) || lists(p.Plugins.MultiPoint.Enabled) && !lists(point.Disabled)
+	monitor, err := apicheck.New(rest.AddUserAgent(connection, "scheduler"), needsOf(cfg))
+	if err != nil {
+		return nil, err
+	}
+	if opts.WriteConfigTo == "" {
+		go monitor.Run(ctx)
+	}
+	return monitor, nil
 }

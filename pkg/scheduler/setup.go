@@ -14,11 +14,11 @@ import (
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
-	"github.com/ebb-scheduler/ebb/internal/configfile"
-	"github.com/ebb-scheduler/ebb/internal/fastpath"
-	"github.com/ebb-scheduler/ebb/internal/registry"
-	"github.com/ebb-scheduler/ebb/internal/requeue"
-	"github.com/ebb-scheduler/ebb/internal/uncertain"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/config"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/fastpath"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/hooks"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/hooks/apicheck"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/registry"
 )
 
 // setup does the job of app.Setup, which cannot be given a config that has
@@ -30,28 +30,25 @@ func (c *command) setup(ctx context.Context) (*appconfig.CompletedConfig, *sched
 		return nil, nil, err
 	}
 	registry := registry.New(classifier)
-	ownPlugins := sets.KeySet(registry)
+	wrappers := hooks.Options{MaxBindings: int(c.maxBindings), IgnoresPodAdd: sets.KeySet(registry)}
 	for _, register := range c.extra {
 		if err := register(registry); err != nil {
 			return nil, nil, err
 		}
 	}
-	config, err := c.complete(ctx, registry)
-	if err != nil {
+	var cc *appconfig.CompletedConfig
+	if cc, wrappers.Monitor, err = c.complete(ctx, registry); err != nil {
 		return nil, nil, err
 	}
-
-	recorders, err := c.speed.newRecorders(ctx, config)
-	if err != nil {
-		return nil, nil, err
+	file := &cc.ComponentConfig
+	if c.fastPath {
+		wrappers.FastPath = fastpath.New(file.Profiles, classifier).Attach
 	}
 
-	fast := fastpath.New(registry, classifier)
-	file := &config.ComponentConfig
 	var builtProfiles []schedulerconfig.KubeSchedulerProfile
-	sched, err := scheduler.New(ctx, uncertain.ConfirmingBindings(config.Client), config.InformerFactory, config.DynInformerFactory, recorders,
+	sched, err := hooks.New(ctx, cc, wrappers,
 		scheduler.WithFrameworkOutOfTreeRegistry(registry),
-		scheduler.WithKubeConfig(config.KubeConfig),
+		scheduler.WithKubeConfig(cc.KubeConfig),
 		scheduler.WithComponentConfigVersion(file.APIVersion),
 		scheduler.WithProfiles(file.Profiles...),
 		scheduler.WithExtenders(file.Extenders...),
@@ -59,7 +56,7 @@ func (c *command) setup(ctx context.Context) (*appconfig.CompletedConfig, *sched
 		scheduler.WithPercentageOfNodesToScore(file.PercentageOfNodesToScore),
 		scheduler.WithPodInitialBackoffSeconds(file.PodInitialBackoffSeconds),
 		scheduler.WithPodMaxBackoffSeconds(file.PodMaxBackoffSeconds),
-		scheduler.WithPodMaxInUnschedulablePodsDuration(config.PodMaxInUnschedulablePodsDuration),
+		scheduler.WithPodMaxInUnschedulablePodsDuration(cc.PodMaxInUnschedulablePodsDuration),
 		scheduler.WithBuildFrameworkCapturer(func(p schedulerconfig.KubeSchedulerProfile) { builtProfiles = append(builtProfiles, p) }),
 	)
 	if err != nil {
@@ -68,24 +65,15 @@ func (c *command) setup(ctx context.Context) (*appconfig.CompletedConfig, *sched
 	if err := options.LogOrWriteConfig(logger, c.upstream.WriteConfigTo, file, builtProfiles); err != nil {
 		return nil, nil, fmt.Errorf("write config: %w", err)
 	}
-	if err := requeue.Narrow(ctx, sched, file.Profiles, ownPlugins); err != nil {
-		return nil, nil, err
-	}
-	if err := c.speed.apply(ctx, sched, config, fast); err != nil {
-		return nil, nil, err
-	}
-	if file.LeaderElection.LeaderElect && !file.DelayCacheUntilActive {
-		uncertain.CatchUpFirst(ctx, sched, config.Client, config.InformerFactory.Core().V1().Pods().Informer())
-	}
-	return config, sched, nil
+	return cc, sched, nil
 }
 
 // complete has upstream apply the flags to the config, and build the clients and the server.
-func (c *command) complete(ctx context.Context, registry frameworkruntime.Registry) (*appconfig.CompletedConfig, error) {
+func (c *command) complete(ctx context.Context, registry frameworkruntime.Registry) (*appconfig.CompletedConfig, *apicheck.Monitor, error) {
 	opts := c.upstream
 	var err error
 	if opts.ComponentConfig, err = loadConfig(klog.FromContext(ctx), opts.ConfigFile, registry); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if opts.ConfigFile != "" {
 		// Upstream would read the file again. Told that there is none, it applies the
@@ -98,32 +86,30 @@ func (c *command) complete(ctx context.Context, registry frameworkruntime.Regist
 	}
 	opts.ApplyLeaderElectionTo(opts.ComponentConfig)
 	if errs := opts.Validate(); len(errs) > 0 {
-		return nil, utilerrors.NewAggregate(errs)
+		return nil, nil, utilerrors.NewAggregate(errs)
 	}
 
 	if opts.InformerName, err = cache.NewInformerName("kube-scheduler"); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	opts.ApplyDeprecated() // The monitor needs --kubeconfig.
 	monitor, err := monitorAPIServer(ctx, opts)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	config, err := opts.Config(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	monitor.Install(config.InformerFactory)
-	config.Authorization.Authorizer = withReadiness(config.Authorization.Authorizer, monitor)
 	completed := config.Complete()
-	return &completed, nil
+	return &completed, monitor, nil
 }
 
 func loadConfig(logger klog.Logger, path string, registry frameworkruntime.Registry) (*schedulerconfig.KubeSchedulerConfiguration, error) {
 	if path == "" {
-		return configfile.Default()
+		return config.Default()
 	}
-	cfg, warnings, err := configfile.Load(path, registry)
+	cfg, warnings, err := config.Load(path, registry)
 	for _, warning := range warnings {
 		warning.Log(logger)
 	}

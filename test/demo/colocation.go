@@ -8,9 +8,9 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/ebb-scheduler/ebb/test/cluster"
-	"github.com/ebb-scheduler/ebb/test/recount"
-	"github.com/ebb-scheduler/ebb/test/workload"
+	"github.com/ebb-scheduler/ebb/test/framework/cluster"
+	"github.com/ebb-scheduler/ebb/test/framework/workload"
+	"github.com/ebb-scheduler/ebb/test/invariants"
 )
 
 // Colocation runs a workload under the stock profile and under ebb's. It takes
@@ -77,7 +77,7 @@ func (s colocation) run(ctx context.Context, c *cluster.Cluster, p contender) (r
 		err := workload.Lend(ctx, c, s.nodes, func(node workload.Node) (milliCPU, memoryMiB int64) {
 			requested := count.Nodes[node.Name].Requested
 			used := func(request int64) int64 { return request * (100 - s.idlePercent) / 100 }
-			return node.MilliCPU - used(requested.Cpu().MilliValue()), node.MemoryMiB - used(requested.Memory().Value()>>20)
+			return node.MilliCPU - used(requested[v1.ResourceCPU]), node.MemoryMiB - used(requested[v1.ResourceMemory]>>20)
 		})
 		if err != nil {
 			return nil, err
@@ -96,7 +96,7 @@ func (s colocation) run(ctx context.Context, c *cluster.Cluster, p contender) (r
 
 // wave schedules pods and recounts the cluster. Each wave has a new scheduler,
 // which has seen every offer before its first verdict.
-func (s colocation) wave(ctx context.Context, c *cluster.Cluster, p contender, kind string, shapes []workload.Pod) (*recount.Count, error) {
+func (s colocation) wave(ctx context.Context, c *cluster.Cluster, p contender, kind string, shapes []workload.Pod) (*invariants.Count, error) {
 	scheduler, err := c.StartScheduler(ctx, cluster.SchedulerOptions{Config: p.config})
 	if err != nil {
 		return nil, err
@@ -110,7 +110,7 @@ func (s colocation) wave(ctx context.Context, c *cluster.Cluster, p contender, k
 	if err := workload.Schedule(ctx, c, pods, s.progress(p.name+", "+kind+" pods judged", len(pods))); err != nil {
 		return nil, err
 	}
-	count, err := recount.Take(ctx, c.Client, c.Dynamic)
+	count, err := invariants.Recount(ctx, c.Client, c.Dynamic)
 	if err != nil {
 		return nil, err
 	}

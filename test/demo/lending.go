@@ -14,11 +14,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/ebb-scheduler/ebb/internal/cnr"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/test/cluster"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/simnode"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
+	"github.com/ebb-scheduler/ebb/test/fakenode"
+	"github.com/ebb-scheduler/ebb/test/framework/cluster"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
 )
 
 const (
@@ -31,7 +31,7 @@ func (s Stage) Lending(ctx context.Context) error {
 	s.say("Lending: the real ebb-agent reads the files of a simulated node of 16 CPUs and 64Gi, with its")
 	s.say("periods shortened. %d online pods request the whole node; %d batch pods ask for 1 CPU and 7Gi each.", onlinePods, borrowingPods)
 	return onCluster(ctx, func(c *cluster.Cluster) error {
-		sim, err := simnode.New(simnode.Machine{CPUs: 16, MemoryBytes: 64 * simnode.Gi, Systemd: true})
+		sim, err := fakenode.New(fakenode.Machine{CPUs: 16, MemoryBytes: 64 * fakenode.Gi, Systemd: true})
 		if err != nil {
 			return err
 		}
@@ -48,7 +48,7 @@ func (s Stage) Lending(ctx context.Context) error {
 type lending struct {
 	Stage
 	*cluster.Cluster
-	sim    *simnode.Node
+	sim    *fakenode.Node
 	online []*v1.Pod
 }
 
@@ -66,16 +66,16 @@ func (s *lending) play(ctx context.Context) error {
 	acts := []struct {
 		name string
 		// each is what each online pod uses.
-		each    simnode.Use
+		each    fakenode.Use
 		settled func(nodeState) bool
 	}{
-		{"Peak load", simnode.Use{MilliCPU: 3000, MemoryBytes: 11 * simnode.Gi}, func(n nodeState) bool { return n.offer != nil }},
-		{"Load falls", simnode.Use{MilliCPU: 500, MemoryBytes: 4 * simnode.Gi}, func(n nodeState) bool {
+		{"Peak load", fakenode.Use{MilliCPU: 3000, MemoryBytes: 11 * fakenode.Gi}, func(n nodeState) bool { return n.offer != nil }},
+		{"Load falls", fakenode.Use{MilliCPU: 500, MemoryBytes: 4 * fakenode.Gi}, func(n nodeState) bool {
 			// The offer dips if the agent reads the simulated files while a pod is being added.
-			return n.running == borrowingPods && n.offer.Name(qos.ReclaimedMemory, "").Value() >= borrowingPods*7*simnode.Gi
+			return n.running == borrowingPods && n.offer.Name(resources.ReclaimedMemory, "").Value() >= borrowingPods*7*fakenode.Gi
 		}},
-		{"Memory runs short", simnode.Use{MilliCPU: 1000, MemoryBytes: 10 * simnode.Gi}, func(n nodeState) bool {
-			return n.evicted > 0 && n.offer.Name(qos.ReclaimedMemory, "").IsZero()
+		{"Memory runs short", fakenode.Use{MilliCPU: 1000, MemoryBytes: 10 * fakenode.Gi}, func(n nodeState) bool {
+			return n.evicted > 0 && n.offer.Name(resources.ReclaimedMemory, "").IsZero()
 		}},
 	}
 	if err := s.setOnlineUse(acts[0].each); err != nil {
@@ -103,8 +103,8 @@ func (s *lending) play(ctx context.Context) error {
 		}
 		rows = append(rows, []string{
 			act.name,
-			fmt.Sprintf("%d CPUs, %dGi", onlinePods*act.each.MilliCPU/1000, onlinePods*act.each.MemoryBytes/simnode.Gi),
-			fmt.Sprintf("%.1f CPUs, %.1fGi", n.offer.Name(qos.ReclaimedMilliCPU, "").AsApproximateFloat64()/1000, n.offer.Name(qos.ReclaimedMemory, "").AsApproximateFloat64()/simnode.Gi),
+			fmt.Sprintf("%d CPUs, %dGi", onlinePods*act.each.MilliCPU/1000, onlinePods*act.each.MemoryBytes/fakenode.Gi),
+			fmt.Sprintf("%.1f CPUs, %.1fGi", n.offer.Name(resources.ReclaimedMilliCPU, "").AsApproximateFloat64()/1000, n.offer.Name(resources.ReclaimedMemory, "").AsApproximateFloat64()/fakenode.Gi),
 			fmt.Sprintf("%d of %d", n.online, onlinePods),
 			fmt.Sprintf("%d / %d / %d", n.running, n.waiting, n.evicted),
 		})
@@ -116,7 +116,7 @@ func (s *lending) play(ctx context.Context) error {
 	return s.explain(ctx)
 }
 
-func (s *lending) setOnlineUse(each simnode.Use) (err error) {
+func (s *lending) setOnlineUse(each fakenode.Use) (err error) {
 	for _, pod := range s.online {
 		err = errors.Join(err, s.sim.SetPod(pod, each))
 	}
@@ -127,7 +127,7 @@ func (s *lending) addPods(ctx context.Context) error {
 	if _, err := s.Client.CoreV1().Nodes().Create(ctx, objects.Node(lendingNode, objects.Native("16", "64Gi")), metav1.CreateOptions{}); err != nil {
 		return err
 	}
-	s.sim.SetSystem(simnode.Use{MilliCPU: 500, MemoryBytes: 2 * simnode.Gi})
+	s.sim.SetSystem(fakenode.Use{MilliCPU: 500, MemoryBytes: 2 * fakenode.Gi})
 	for i := range onlinePods {
 		pod, err := s.CreatePod(ctx, objects.OnlinePod(fmt.Sprint("web-", i), "4", "16Gi").On(lendingNode).With(func(p *v1.Pod) { p.Status.Phase = v1.PodRunning }).Obj())
 		if err != nil {
@@ -185,7 +185,7 @@ func (s *lending) observe(ctx context.Context) (n nodeState, err error) {
 		case pod.Status.Phase == v1.PodRunning:
 			n.running++
 		default:
-			if err := s.sim.SetPod(&pod, simnode.Use{MilliCPU: 1000, MemoryBytes: 13 * simnode.Gi / 2}); err != nil {
+			if err := s.sim.SetPod(&pod, fakenode.Use{MilliCPU: 1000, MemoryBytes: 13 * fakenode.Gi / 2}); err != nil {
 				return n, err
 			}
 			pod.Status.Phase, pod.ResourceVersion = v1.PodRunning, ""
@@ -195,7 +195,7 @@ func (s *lending) observe(ctx context.Context) (n nodeState, err error) {
 		}
 	}
 
-	reports, err := s.Dynamic.Resource(cnr.Resource).List(ctx, metav1.ListOptions{})
+	reports, err := s.Dynamic.Resource(report.Resource).List(ctx, metav1.ListOptions{})
 	if err != nil || len(reports.Items) == 0 {
 		return n, err
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 
 	"github.com/ebb-scheduler/ebb/internal/cli/output"
-	"github.com/ebb-scheduler/ebb/test/cluster"
+	"github.com/ebb-scheduler/ebb/test/framework/cluster"
 )
 
 // exampleConfig is the profile that the manual starts users on, and exampleScheduler its name.

@@ -19,16 +19,14 @@ import (
 
 	"github.com/ebb-scheduler/ebb/internal/agent"
 	"github.com/ebb-scheduler/ebb/internal/agent/capacity"
+	"github.com/ebb-scheduler/ebb/internal/agent/collect"
 	"github.com/ebb-scheduler/ebb/internal/agent/eviction"
-	"github.com/ebb-scheduler/ebb/internal/agent/kubelet"
 	"github.com/ebb-scheduler/ebb/internal/agent/publish"
 	"github.com/ebb-scheduler/ebb/internal/agent/sample"
-	"github.com/ebb-scheduler/ebb/internal/agent/zones"
-	"github.com/ebb-scheduler/ebb/internal/cnr"
-	"github.com/ebb-scheduler/ebb/internal/offer"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/test/fuzzing"
-	"github.com/ebb-scheduler/ebb/test/objects"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
+	"github.com/ebb-scheduler/ebb/test/framework/fuzzing"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
 )
 
 func agentFlags() *pflag.FlagSet {
@@ -39,7 +37,7 @@ func agentFlags() *pflag.FlagSet {
 
 // FuzzAgentFlags gives a value to every flag.
 func FuzzAgentFlags(f *testing.F) {
-	for _, value := range []string{"", "5", "-1", "NaN", "30s", "a in (b),!c", "*,-x", "cpu=0.3,memory=300Mi", "1e-999999999", "cpu=1e-999999999", string(qos.ReclaimedMemory) + "=1.5"} {
+	for _, value := range []string{"", "5", "-1", "NaN", "30s", "a in (b),!c", "*,-x", "cpu=0.3,memory=300Mi", "1e-999999999", "cpu=1e-999999999", string(resources.ReclaimedMemory) + "=1.5"} {
 		f.Add(value)
 	}
 	f.Fuzz(func(t *testing.T, value string) {
@@ -50,9 +48,9 @@ func FuzzAgentFlags(f *testing.F) {
 	})
 }
 
-func readKubeletConfig(t *testing.T, path, text string) (kubelet.Config, error) {
+func readKubeletConfig(t *testing.T, path, text string) (collect.KubeletConfig, error) {
 	must(t, os.WriteFile(path, []byte(text), 0o600))
-	return kubelet.ReadConfig(path)
+	return collect.ReadKubeletConfig(path)
 }
 
 func FuzzKubeletConfig(f *testing.F) {
@@ -63,7 +61,7 @@ func FuzzKubeletConfig(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		fuzzing.Bounded(t, len(text), func() {
 			config, err := readKubeletConfig(t, path, text)
-			if wantNamed(t, err, path); err != nil && config != (kubelet.Config{}) {
+			if wantNamed(t, err, path); err != nil && config != (collect.KubeletConfig{}) {
 				t.Errorf("there is %+v beside the error %v", config, err)
 			}
 		})
@@ -72,12 +70,12 @@ func FuzzKubeletConfig(f *testing.F) {
 
 func TestKubeletConfigKeysAreCaseSensitive(t *testing.T) {
 	config, err := readKubeletConfig(t, filepath.Join(t.TempDir(), "config.yaml"), "TopologyManagerPolicy: restricted\ntopologyManagerScope: pod\n")
-	if want := (kubelet.Config{TopologyManagerScope: "pod"}); err != nil || config != want {
+	if want := (collect.KubeletConfig{TopologyManagerScope: "pod"}); err != nil || config != want {
 		t.Errorf("got %+v, %v, want %+v", config, err, want)
 	}
 }
 
-var twoNUMANodes = []zones.NUMANode{{ID: 0, CPUs: cpuset.New(0, 1), MemoryBytes: 1 << 30}, {ID: 1, CPUs: cpuset.New(2, 3), MemoryBytes: 1 << 30}}
+var twoNUMANodes = []sample.NUMANode{{ID: 0, CPUs: cpuset.New(0, 1), MemoryBytes: 1 << 30}, {ID: 1, CPUs: cpuset.New(2, 3), MemoryBytes: 1 << 30}}
 
 // FuzzPodResources has the scheduler read the zones that the agent makes of a kubelet's answers.
 func FuzzPodResources(f *testing.F) {
@@ -99,14 +97,14 @@ func FuzzPodResources(f *testing.F) {
 		}
 		pod := objects.Pod("p").Obj()
 		held.Namespace, held.Name = pod.Namespace, pod.Name
-		assigned := kubelet.Assignments(allocatable, &podresourcesv1.ListPodResourcesResponse{PodResources: []*podresourcesv1.PodResources{held}})
+		assigned := collect.Assignments(allocatable, &podresourcesv1.ListPodResourcesResponse{PodResources: []*podresourcesv1.PodResources{held}})
 
-		report := objects.CNR("worker", nil)
-		report.Status.TopologyPolicy = zones.Policy("restricted", "")
-		report.Status.TopologyZone = zones.Build(twoNUMANodes, assigned, report.Status.TopologyPolicy, []*v1.Pod{pod})
-		document, err := json.Marshal(report)
+		cnr := objects.CNR("worker", nil)
+		cnr.Status.TopologyPolicy = sample.TopologyPolicy("restricted", "")
+		cnr.Status.TopologyZone = sample.Zones(twoNUMANodes, assigned, cnr.Status.TopologyPolicy, []*v1.Pod{pod})
+		document, err := json.Marshal(cnr)
 		must(t, err)
-		if topology := cnr.Parse(stored(t, document)).Topology; len(topology.Zones) != len(twoNUMANodes) {
+		if topology := report.Parse(stored(t, document)).Topology; len(topology.Zones) != len(twoNUMANodes) {
 			t.Errorf("the scheduler finds %d zones in %s: %v", len(topology.Zones), document, topology.Err)
 		}
 	})
@@ -115,21 +113,21 @@ func FuzzPodResources(f *testing.F) {
 // FuzzPublish has the agent take over a CustomNodeResource that holds anything.
 func FuzzPublish(f *testing.F) {
 	node := objects.Node("worker", nil)
-	report := publish.Report{Node: node, Terms: offer.Terms{CPU: offer.ResourceTerms{Target: 4000}, Memory: offer.ResourceTerms{Target: 1 << 30}}}
-	report.Topology = publish.Topology{Known: true, Policy: zones.Policy("best-effort", "")}
-	report.Topology.Zones = zones.Build(twoNUMANodes, &zones.Assignments{}, report.Topology.Policy, nil)
+	cnr := publish.Report{Node: node, Terms: report.Terms{CPU: report.ResourceTerms{Target: 4000}, Memory: report.ResourceTerms{Target: 1 << 30}}}
+	cnr.Topology = publish.Topology{Known: true, Policy: sample.TopologyPolicy("best-effort", "")}
+	cnr.Topology.Zones = sample.Zones(twoNUMANodes, &sample.Assignments{}, cnr.Topology.Policy, nil)
 
 	fuzzing.Grafts(f, []string{reportYAML}, func(t *testing.T, document []byte) {
 		object := stored(t, document)
-		if object.GetName() != node.Name || object.GroupVersionKind() != cnr.Resource.GroupVersion().WithKind("CustomNodeResource") {
+		if object.GetName() != node.Name || object.GroupVersionKind() != report.Resource.GroupVersion().WithKind("CustomNodeResource") {
 			return
 		}
 		client := dynamicfake.NewSimpleDynamicClient(runtime.NewScheme(), object)
 		own := publish.NewCNR(client, node.Name)
-		publisher := publish.NewOffer(own, capacity.Pace{MaxStep: sample.Amount{1 << 40, 1 << 40}}, time.Minute, now)
+		publisher := publish.NewOffer(own, capacity.Pace{MaxStep: resources.Amounts{1 << 40, 1 << 40}}, time.Minute, now)
 		conditions := &eviction.Conditions{TransitionPeriod: time.Minute}
 		write := func() error {
-			_, err := publisher.Publish(t.Context(), report, now)
+			_, err := publisher.Publish(t.Context(), cnr, now)
 			return errors.Join(err, publish.Taints{CNR: own}.SyncCNR(t.Context(), node, conditions, now))
 		}
 		if err := write(); err != nil {
@@ -141,10 +139,10 @@ func FuzzPublish(f *testing.F) {
 			t.Errorf("with nothing changed it calls %v", client.Actions())
 		}
 
-		written, err := client.Resource(cnr.Resource).Get(t.Context(), node.Name, metav1.GetOptions{})
+		written, err := client.Resource(report.Resource).Get(t.Context(), node.Name, metav1.GetOptions{})
 		must(t, err)
-		got := cnr.Parse(written)
-		if got.Offer != (qos.Amounts{MilliCPU: 4000, Memory: 1 << 30}) && got.OfferErr == nil || got.Stale(now) || len(got.Topology.Zones) != len(twoNUMANodes) {
+		got := report.Parse(written)
+		if got.Offer != (resources.Amounts{MilliCPU: 4000, Memory: 1 << 30}) && got.OfferErr == nil || got.Stale(now) || len(got.Topology.Zones) != len(twoNUMANodes) {
 			t.Errorf("the scheduler reads %+v", got)
 		}
 	})

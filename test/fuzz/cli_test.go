@@ -9,14 +9,14 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/ebb-scheduler/ebb/internal/cli"
+	"github.com/ebb-scheduler/ebb/internal/cli/manifest"
 	"github.com/ebb-scheduler/ebb/internal/cli/output"
 	"github.com/ebb-scheduler/ebb/internal/cli/simulate"
 	"github.com/ebb-scheduler/ebb/internal/cli/snapshot"
 	"github.com/ebb-scheduler/ebb/internal/cli/top"
-	"github.com/ebb-scheduler/ebb/internal/configfile"
-	"github.com/ebb-scheduler/ebb/internal/manifest"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/test/fuzzing"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/config"
+	"github.com/ebb-scheduler/ebb/test/framework/fuzzing"
 )
 
 // inFile starts every error about an object that was piped in.
@@ -121,7 +121,7 @@ func TestPodsOfOneGenerateNameAreNumbered(t *testing.T) {
 	const pod = "{apiVersion: v1, kind: Pod, metadata: {generateName: task-}, spec: {containers: [{name: c, image: i}]}}"
 	input, err := parseInput([]byte(listOf(pod, pod, pod)))
 	must(t, err)
-	config, err := configfile.Default()
+	config, err := config.Default()
 	must(t, err)
 	simulation, err := input.Run(t.Context(), snapshot.New(now), config, qos.Classifier{}, func(int) {})
 	must(t, err)

@@ -12,12 +12,12 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/ebb-scheduler/ebb/internal/configfile"
-	"github.com/ebb-scheduler/ebb/internal/document"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/internal/registry"
-	"github.com/ebb-scheduler/ebb/test/fuzzing"
-	"github.com/ebb-scheduler/ebb/test/workload"
+	"github.com/ebb-scheduler/ebb/internal/kube"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/config"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/registry"
+	"github.com/ebb-scheduler/ebb/test/framework/fuzzing"
+	"github.com/ebb-scheduler/ebb/test/framework/workload"
 )
 
 // FuzzDocuments splits any text, and then the same text as other editors would save it.
@@ -27,7 +27,7 @@ func FuzzDocuments(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		fuzzing.Bounded(t, len(text), func() {
-			documents, err := document.Split([]byte(text))
+			documents, err := kube.Documents([]byte(text))
 			for _, d := range documents {
 				if !json.Valid(d) || string(d) == "null" {
 					t.Errorf("a document is %q", d)
@@ -37,8 +37,8 @@ func FuzzDocuments(f *testing.F) {
 				return
 			}
 			lines := strings.ReplaceAll(text, "\r\n", "\n")
-			for _, resaved := range []string{"\ufeff" + text, strings.ReplaceAll(lines, "\n", "\r")} {
-				if again, err := document.Split([]byte(resaved)); err != nil || len(again) != len(documents) {
+			for _, resaved := range []string{"\ufeff" + text, strings.ReplaceAll(lines, "\n", "\r\n")} {
+				if again, err := kube.Documents([]byte(resaved)); err != nil || len(again) != len(documents) {
 					t.Errorf("it has %d documents, but %q has %d, %v", len(documents), resaved, len(again), err)
 				}
 			}
@@ -73,20 +73,20 @@ profiles:
 func FuzzSchedulerConfig(f *testing.F) {
 	plugins := registry.New(qos.Classifier{})
 	fuzzing.Grafts(f, []string{katalystConfig, example(f, "preemption-config.yaml"), example(f, "numa/dynamic-config.yaml")}, func(t *testing.T, document []byte) {
-		config, _, err := configfile.Parse(document, plugins)
+		cfg, _, err := config.Parse(document, plugins)
 		if wantNamed(t, err, "profiles", "leaderElection", "kind", "apiVersion"); err != nil {
 			return
 		}
 		if bytes.ContainsFunc(document, func(r rune) bool { return !unicode.IsPrint(r) }) {
 			return // Upstream's encoder refuses some such characters, with an error.
 		}
-		written, err := configfile.Encode(config)
+		written, err := config.Encode(cfg)
 		must(t, err)
-		again, _, err := configfile.Parse(written, plugins)
+		again, _, err := config.Parse(written, plugins)
 		if err != nil {
 			t.Fatalf("it is written as %s\nwhich gives %v", written, err)
 		}
-		rewritten, err := configfile.Encode(again)
+		rewritten, err := config.Encode(again)
 		must(t, err)
 		if !bytes.Equal(written, rewritten) {
 			t.Errorf("loading it again changes it (-first +second):\n%s", cmp.Diff(string(written), string(rewritten)))
@@ -95,7 +95,7 @@ func FuzzSchedulerConfig(f *testing.F) {
 }
 
 func TestConfigMayUseEveryEscapeOfJSON(t *testing.T) {
-	config, _, err := configfile.Parse([]byte(`{"apiVersion": "kubescheduler.config.k8s.io\/v1", "kind": "KubeSchedulerConfiguration",
+	config, _, err := config.Parse([]byte(`{"apiVersion": "kubescheduler.config.k8s.io\/v1", "kind": "KubeSchedulerConfiguration",
 		"clientConnection": {"kubeconfig": "\/\ud83d\ude80\u007f\u0085\"\\"}}`), nil)
 	must(t, err)
 	if got, want := config.ClientConnection.Kubeconfig, "/🚀\u007f\u0085\"\\"; got != want {

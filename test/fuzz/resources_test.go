@@ -3,7 +3,6 @@ package fuzz
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -14,11 +13,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/ebb-scheduler/ebb/internal/baseline"
-	"github.com/ebb-scheduler/ebb/internal/cnr"
-	"github.com/ebb-scheduler/ebb/internal/gang"
-	"github.com/ebb-scheduler/ebb/test/fuzzing"
-	"github.com/ebb-scheduler/ebb/test/objects"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
+	"github.com/ebb-scheduler/ebb/internal/policy/baseline"
+	"github.com/ebb-scheduler/ebb/internal/policy/gang"
+	"github.com/ebb-scheduler/ebb/test/framework/fuzzing"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
 )
 
 const reportYAML = `
@@ -50,19 +50,19 @@ var now = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 func FuzzCustomNodeResource(f *testing.F) {
 	fuzzing.Grafts(f, []string{reportYAML}, func(t *testing.T, document []byte) {
-		report := cnr.Parse(stored(t, document))
-		wantNamed(t, report.OfferErr, "status.resources.allocatable", "spec.taints")
-		wantNamed(t, report.Topology.Err, "status.topology")
-		if min(report.Offer.MilliCPU, report.Offer.Memory) < 0 {
-			t.Errorf("the offer is %+v", report.Offer)
+		cnr := report.Parse(stored(t, document))
+		wantNamed(t, cnr.OfferErr, "status.resources.allocatable", "spec.taints")
+		wantNamed(t, cnr.Topology.Err, "status.topology")
+		if min(cnr.Offer.MilliCPU, cnr.Offer.Memory) < 0 {
+			t.Errorf("the offer is %+v", cnr.Offer)
 		}
 
-		topology, lastID := report.Topology, -1
+		topology, lastID := cnr.Topology, -1
 		if topology.Err != nil && len(topology.Zones) > 0 {
 			t.Errorf("there are zones beside the error %v", topology.Err)
 		}
 		for _, zone := range topology.Zones {
-			if zone.ID <= lastID || zone.ID >= cnr.MaxZones {
+			if zone.ID <= lastID || zone.ID >= report.MaxZones {
 				t.Errorf("zone %d follows zone %d", zone.ID, lastID)
 			}
 			lastID = zone.ID
@@ -71,14 +71,14 @@ func FuzzCustomNodeResource(f *testing.F) {
 				rows = append(rows, allocation.Requests)
 			}
 			for _, row := range rows {
-				if len(row) != len(topology.Resources) || slices.ContainsFunc(row, func(n int64) bool { return n < 0 || n > cnr.MaxZoneAmount }) {
+				if len(row) != len(topology.Resources) || slices.ContainsFunc(row, func(n int64) bool { return n < 0 || n > report.MaxZoneAmount }) {
 					t.Errorf("zone %d has %v of %v", zone.ID, row, topology.Resources)
 				}
 			}
 		}
 		// Otherwise every heartbeat would wake the waiting pods.
-		if again := cnr.Parse(stored(t, document)); again.Topology.Digest != topology.Digest || fmt.Sprint(again.Damage()) != fmt.Sprint(report.Damage()) {
-			t.Errorf("it is read as %+v, and then as %+v", report, again)
+		if again := report.Parse(stored(t, document)); again.Topology.Digest != topology.Digest || fmt.Sprint(again.Err()) != fmt.Sprint(cnr.Err()) {
+			t.Errorf("it is read as %+v, and then as %+v", cnr, again)
 		}
 	})
 }
@@ -102,9 +102,9 @@ status: {phase: Running, succeeded: 1, scheduleStartTime: "2026-01-01T00:00:00Z"
 			t.Errorf("it needs %d of %d members", group.Need(), group.Spec.MinMember)
 		}
 		wanted := group.MinResources()
-		some := slices.ContainsFunc(slices.Collect(maps.Values(wanted)), func(n int64) bool { return n != 0 })
-		if wanted.Shortfall(wanted) != "" || (wanted.Shortfall(nil) != "") != some {
-			t.Errorf("an empty cluster lacks %q of %v", wanted.Shortfall(nil), wanted)
+		some := slices.ContainsFunc(wanted, func(a resources.Entry) bool { return a.Value != 0 })
+		if gang.Shortfall(wanted, wanted) != "" || (gang.Shortfall(wanted, nil) != "") != some {
+			t.Errorf("an empty cluster lacks %q of %v", gang.Shortfall(wanted, nil), wanted)
 		}
 	})
 }

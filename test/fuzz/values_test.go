@@ -11,10 +11,10 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/internal/quantity"
-	"github.com/ebb-scheduler/ebb/test/fuzzing"
-	"github.com/ebb-scheduler/ebb/test/objects"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
+	"github.com/ebb-scheduler/ebb/test/framework/fuzzing"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
 )
 
 // FuzzQuantity compares amounts with exact arithmetic.
@@ -24,21 +24,21 @@ func FuzzQuantity(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		fuzzing.Bounded(t, len(text), func() {
-			q, err := quantity.Parse(text)
+			q, err := resources.ParseQuantity(text)
 			if err != nil {
 				return
 			}
 			decimal := q.DeepCopy()
 			exact, _ := new(big.Rat).SetString(decimal.AsDec().String())
 			for name, scale := range map[v1.ResourceName]int64{v1.ResourceCPU: 1000, v1.ResourceMemory: 1} {
-				got, want := quantity.Amount(name, q), roundedUp(new(big.Rat).Mul(exact, big.NewRat(scale, 1)))
+				got, want := resources.AmountOf(name, q), roundedUp(new(big.Rat).Mul(exact, big.NewRat(scale, 1)))
 				// Saturating goes by a float, and so may set in a little early.
 				if got != want && (got != math.MaxInt64 || want < math.MaxInt64-1<<12) {
 					t.Errorf("%q of %s is %d, want %d", text, name, got, want)
 				}
-				again, err := quantity.Parse(quantity.Of(name, got).String())
-				if back := quantity.Amount(name, again); err != nil || back != got {
-					t.Errorf("%d of %s is written as %s, and read as %d, %v", got, name, quantity.Of(name, got), back, err)
+				again, err := resources.ParseQuantity(resources.Quantity(name, got).String())
+				if back := resources.AmountOf(name, again); err != nil || back != got {
+					t.Errorf("%d of %s is written as %s, and read as %d, %v", got, name, resources.Quantity(name, got), back, err)
 				}
 			}
 		})

@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
-	"github.com/ebb-scheduler/ebb/internal/numa"
-	"github.com/ebb-scheduler/ebb/test/objects"
+	"github.com/ebb-scheduler/ebb/internal/policy/numa"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
 )
 
 var (
@@ -159,7 +159,7 @@ func runMachine(d dice, k *kubelet, c conditions, result *tally) {
 			for i := len(pods) - 1; i >= 0; i-- {
 				if d.oneIn(3) {
 					history = append(history, "delete "+pods[i].Name)
-					k.remove(pods[i])
+					k.Remove(pods[i])
 					pods = slices.Delete(pods, i, i+1)
 				}
 			}

@@ -13,65 +13,59 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/ebb-scheduler/ebb/test/simnode"
-	"github.com/ebb-scheduler/ebb/test/soak/check"
+	"github.com/ebb-scheduler/ebb/test/fakenode"
+	"github.com/ebb-scheduler/ebb/test/framework/chaos"
+	"github.com/ebb-scheduler/ebb/test/invariants"
 	"github.com/ebb-scheduler/ebb/test/soak/proxy"
 )
 
-// A fault is over when inflict returns.
-type fault struct {
-	name    string
-	inflict func(dice)
-}
-
-// A track is faults that come one at a time, in shuffled rounds. Tracks run side by side.
-type track struct {
-	name   string
-	faults []fault
-	// pause is the longest between two, in seconds, after the first round.
-	pause int
-	// restarts is true if the faults end processes, and so would hide a leak.
-	restarts bool
-}
-
-func (r *Rig) tracks() []track {
-	return []track{
-		{name: "processes", pause: 60, restarts: true, faults: []fault{
-			{"kill -9 of the scheduler", r.killScheduler},
-			{"kill -9 of the controller", func(dice) { r.leaderOf(check.Controller).instance().Kill() }},
+// tracks hurry their first round. The faults that end processes would hide a leak, and so stop early.
+func (r *Rig) tracks(over, overEarly func(int) bool) []chaos.Track {
+	pause := func(longest float64) func(chaos.Dice, int) time.Duration {
+		return func(d chaos.Dice, round int) time.Duration {
+			if round == 0 {
+				return d.Seconds(2, 6)
+			}
+			return d.Seconds(2, longest)
+		}
+	}
+	return []chaos.Track{
+		{Name: "processes", Pause: pause(60), Over: overEarly, Faults: []chaos.Fault{
+			{Name: "kill -9 of the scheduler", Inflict: r.killScheduler},
+			{Name: "kill -9 of the controller", Inflict: func(chaos.Dice) { r.leaderOf(invariants.Controller).instance().Kill() }},
 			// One agent is spared, so that some process lives through the whole run.
-			{"kill -9 of an agent", func(d dice) { oneOf(d, r.replicasOf(check.Agent)[1:]...).instance().Kill() }},
-			{"restart of the API server", r.restartAPIServer},
+			{Name: "kill -9 of an agent", Inflict: func(d chaos.Dice) { chaos.OneOf(d, r.replicasOf(invariants.Agent)[1:]...).instance().Kill() }},
+			{Name: "restart of the API server", Inflict: r.restartAPIServer},
 		}},
-		{name: "network", pause: 25, faults: []fault{
-			{"delays", r.trouble(proxy.Trouble{Share: 0.5, Delay: 2 * time.Second})},
-			{"status 429", r.trouble(proxy.Trouble{Share: 0.3, Refusal: http.StatusTooManyRequests})},
-			{"status 500", r.trouble(proxy.Trouble{Share: 0.3, Refusal: http.StatusInternalServerError})},
-			{"status 500 after a write", r.trouble(proxy.Trouble{Share: 0.4, LoseAnswers: true, Delay: 2 * time.Second})},
-			{"cut watches", func(dice) { r.untilHit(func() { r.proxy.CutWatches(0.5) }) }},
+		{Name: "network", Pause: pause(25), Over: over, Faults: []chaos.Fault{
+			{Name: "delays", Inflict: r.trouble(proxy.Trouble{Share: 0.5, Delay: 2 * time.Second})},
+			{Name: "status 429", Inflict: r.trouble(proxy.Trouble{Share: 0.3, Refusal: http.StatusTooManyRequests})},
+			{Name: "status 500", Inflict: r.trouble(proxy.Trouble{Share: 0.3, Refusal: http.StatusInternalServerError})},
+			{Name: "status 500 after a write", Inflict: r.trouble(proxy.Trouble{Share: 0.4, LoseAnswers: true, Delay: 2 * time.Second})},
+			{Name: "cut watches", Inflict: func(chaos.Dice) { r.untilHit(func() { r.proxy.CutWatches(0.5) }) }},
 		}},
-		{name: "objects", pause: 25, faults: []fault{
-			{"CustomNodeResource CRD removed", r.withoutCRD(reports)},
-			{"PodGroup CRD removed", r.withoutCRD(podGroups)},
-			{"ServiceProfileDescriptor CRD removed", func(d dice) { r.withoutCRD(profiles)(d); r.restoreProfile() }},
-			{"garbage in annotations", r.garbleAnnotations},
-			{"garbage in custom resources", r.garbleCustomResources},
+		{Name: "objects", Pause: pause(25), Over: over, Faults: []chaos.Fault{
+			{Name: "CustomNodeResource CRD removed", Inflict: r.withoutCRD(reports)},
+			{Name: "PodGroup CRD removed", Inflict: r.withoutCRD(podGroups)},
+			{Name: "ServiceProfileDescriptor CRD removed", Inflict: func(d chaos.Dice) { r.withoutCRD(profiles)(d); r.restoreProfile() }},
+			{Name: "garbage in annotations", Inflict: r.garbleAnnotations},
+			{Name: "garbage in custom resources", Inflict: r.garbleCustomResources},
 		}},
-		{name: "nodes", pause: 10, faults: []fault{
-			{"node removed", r.removeNode},
-			{"drain", r.drain},
-			{"memory pressure", r.surge(func(m simnode.Machine) simnode.Use {
-				return simnode.Use{MilliCPU: 300, MemoryBytes: m.MemoryBytes * 95 / 100}
+		{Name: "nodes", Pause: pause(10), Over: over, Faults: []chaos.Fault{
+			{Name: "node removed", Inflict: r.removeNode},
+			{Name: "drain", Inflict: r.drain},
+			{Name: "memory pressure", Inflict: r.surge(func(m fakenode.Machine) fakenode.Use {
+				return fakenode.Use{MilliCPU: 300, MemoryBytes: m.MemoryBytes * 95 / 100}
 			})},
-			{"busy node", r.surge(func(m simnode.Machine) simnode.Use {
-				return simnode.Use{MilliCPU: int64(m.CPUs) * 350, MemoryBytes: m.MemoryBytes * 45 / 100}
+			{Name: "busy node", Inflict: r.surge(func(m fakenode.Machine) fakenode.Use {
+				return fakenode.Use{MilliCPU: int64(m.CPUs) * 350, MemoryBytes: m.MemoryBytes * 45 / 100}
 			})},
 		}},
 	}
 }
 
 // leaderOf returns any replica if none says that it leads.
-func (r *Rig) leaderOf(program check.Program) *replica {
+func (r *Rig) leaderOf(program invariants.Program) *replica {
 	replicas := r.replicasOf(program)
 	return replicas[max(0, slices.IndexFunc(replicas, func(p *replica) bool {
 		footprint, _ := p.footprint(r.ctx) // One that does not answer does not lead.
@@ -80,8 +74,8 @@ func (r *Rig) leaderOf(program check.Program) *replica {
 }
 
 // killScheduler strikes just after a binding or eviction, when others may be due.
-func (r *Rig) killScheduler(dice) {
-	leader := r.leaderOf(check.Scheduler)
+func (r *Rig) killScheduler(chaos.Dice) {
+	leader := r.leaderOf(invariants.Scheduler)
 	select {
 	case <-r.acted:
 	case <-time.After(5 * time.Second):
@@ -89,16 +83,16 @@ func (r *Rig) killScheduler(dice) {
 	leader.instance().Kill()
 }
 
-func (r *Rig) restartAPIServer(dice) {
+func (r *Rig) restartAPIServer(chaos.Dice) {
 	r.KillAPIServer()
 	r.proxy.SetDown(true)
 	defer r.proxy.SetDown(false)
 	r.insist("restart the API server", func() error { return r.StartAPIServer(r.ctx) })
 }
 
-func (r *Rig) trouble(trouble proxy.Trouble) func(dice) {
-	return func(d dice) {
-		lasts := d.seconds(3, 8)
+func (r *Rig) trouble(trouble proxy.Trouble) func(chaos.Dice) {
+	return func(d chaos.Dice) {
+		lasts := d.Seconds(3, 8)
 		r.proxy.SetTrouble(trouble)
 		defer r.proxy.SetTrouble(proxy.Trouble{})
 		// An informer that is turned away when it comes back stays behind for a while.
@@ -116,8 +110,8 @@ func (r *Rig) untilHit(inflict func()) {
 	}
 }
 
-func (r *Rig) withoutCRD(resource schema.GroupVersionResource) func(dice) {
-	return func(d dice) {
+func (r *Rig) withoutCRD(resource schema.GroupVersionResource) func(chaos.Dice) {
+	return func(d chaos.Dice) {
 		crds, name := r.Dynamic.Resource(apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")), resource.GroupResource().String()
 		r.insist("delete a CRD", func() error {
 			err := crds.Delete(r.ctx, name, metav1.DeleteOptions{})
@@ -126,7 +120,7 @@ func (r *Rig) withoutCRD(resource schema.GroupVersionResource) func(dice) {
 			}
 			return unless(apierrors.IsNotFound, err)
 		})
-		r.sleep(d.seconds(1, 7))
+		r.sleep(d.Seconds(1, 7))
 		r.insist("restore a CRD", func() error { return r.InstallCRDOf(r.ctx, resource) })
 	}
 }
@@ -136,26 +130,26 @@ func (r *Rig) restoreProfile() {
 }
 
 // removeNode deletes a Node and the report that it owns. Its pods are lost, or run on until it registers again.
-func (r *Rig) removeNode(d dice) {
-	k := oneOf(d, r.kubelets...)
+func (r *Rig) removeNode(d chaos.Dice) {
+	k := chaos.OneOf(d, r.kubelets...)
 	r.insist("delete a Node", func() error {
 		return unless(apierrors.IsNotFound, r.Client.CoreV1().Nodes().Delete(r.ctx, k.Node.Name, metav1.DeleteOptions{}))
 	})
 	r.insist("delete a CustomNodeResource", func() error {
 		return unless(apierrors.IsNotFound, r.Dynamic.Resource(reports).Delete(r.ctx, k.Node.Name, metav1.DeleteOptions{}))
 	})
-	if oneOf(d, true, false) {
+	if chaos.OneOf(d, true, false) {
 		k.LosePods()
 	}
-	r.sleep(d.seconds(2, 6))
+	r.sleep(d.Seconds(2, 6))
 	r.register(k.Node)
 }
 
 // drain evicts what it can in a few rounds, and then uncordons the node.
-func (r *Rig) drain(d dice) {
-	node := oneOf(d, r.kubelets...).Node.Name
+func (r *Rig) drain(d chaos.Dice) {
+	node := chaos.OneOf(d, r.kubelets...).Node.Name
 	defer r.cordon(node)()
-	for range d.between(3, 6) {
+	for range d.Between(3, 6) {
 		for _, pod := range r.listPods(metav1.ListOptions{FieldSelector: "status.phase=Running,spec.nodeName=" + node}) {
 			r.evict(pod.Name)
 		}
@@ -204,13 +198,13 @@ func (r *Rig) listPods(options metav1.ListOptions) (pods []v1.Pod) {
 }
 
 // surge has the system of two nodes use more for a while.
-func (r *Rig) surge(use func(simnode.Machine) simnode.Use) func(dice) {
-	return func(d dice) {
+func (r *Rig) surge(use func(fakenode.Machine) fakenode.Use) func(chaos.Dice) {
+	return func(d chaos.Dice) {
 		for _, i := range d.Perm(len(r.kubelets))[:2] {
 			host := r.kubelets[i].Host
 			host.SetSystem(use(host.Machine))
 			defer host.SetSystem(idleSystem)
 		}
-		r.sleep(d.seconds(5, 9))
+		r.sleep(d.Seconds(5, 9))
 	}
 }

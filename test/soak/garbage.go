@@ -10,10 +10,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ebb-scheduler/ebb/test/framework/chaos"
 )
 
-func junk(d dice) string {
-	return oneOf(d, "?", "-1", "1e99999", "99999999999999999999999", "null", `{"a":`, `[{"application":7}]`, `{"numa_binding":true}`, "\u0000\n\u202e%s", strings.Repeat("é", 5000))
+func junk(d chaos.Dice) string {
+	return chaos.OneOf(d, "?", "-1", "1e99999", "99999999999999999999999", "null", `{"a":`, `[{"application":7}]`, `{"numa_binding":true}`, "\u0000\n\u202e%s", strings.Repeat("é", 5000))
 }
 
 // harmlessKeys can be garbled on a running pod without changing what the checker may expect of it.
@@ -28,9 +30,9 @@ var otherKeys = []string{
 
 // garbleAnnotations makes a pod with garbage in each annotation that ebb reads,
 // and puts garbage on a Node and on the pods of a service.
-func (r *Rig) garbleAnnotations(d dice) {
+func (r *Rig) garbleAnnotations(d chaos.Dice) {
 	for _, key := range append(otherKeys, harmlessKeys...) {
-		builder := oneOf(d, onlinePod(lowest, 1), onlinePod(urgent, 3), reclaimedPod(low, 1, 2))
+		builder := chaos.OneOf(d, onlinePod(lowest, 1), onlinePod(urgent, 3), reclaimedPod(low, 1, 2))
 		pod := builder.Named(fmt.Sprintf("garbled-%x", d.Uint64())).Label("app", "garbled").Annotation(key, junk(d)).Obj()
 		pod.UID = ""
 		r.insist("create a pod", func() error {
@@ -39,14 +41,14 @@ func (r *Rig) garbleAnnotations(d dice) {
 		})
 	}
 	pods := v1.SchemeGroupVersion.WithResource("pods")
-	node, key, value := oneOf(d, r.kubelets...).Node.Name, oneOf(d, harmlessKeys...), junk(d)
+	node, key, value := chaos.OneOf(d, r.kubelets...).Node.Name, chaos.OneOf(d, harmlessKeys...), junk(d)
 	r.patch(nodes, "", node, annotating("ebb.sh/pod-launchers", new(junk(d))))
-	garbled := r.listPods(metav1.ListOptions{LabelSelector: "app=" + oneOf(d, "cart", "cache", "crawler")})
+	garbled := r.listPods(metav1.ListOptions{LabelSelector: "app=" + chaos.OneOf(d, "cart", "cache", "crawler")})
 	for _, pod := range garbled {
 		r.patch(pods, namespace, pod.Name, annotating(key, &value))
 	}
 
-	r.sleep(d.seconds(3, 8))
+	r.sleep(d.Seconds(3, 8))
 	r.patch(nodes, "", node, annotating("ebb.sh/pod-launchers", nil))
 	for _, pod := range garbled {
 		r.patch(pods, namespace, pod.Name, annotating(key, nil))
@@ -57,11 +59,11 @@ func (r *Rig) garbleAnnotations(d dice) {
 }
 
 // garbleCustomResources takes back only what users write. ebb's programs must mend their own fields.
-func (r *Rig) garbleCustomResources(d dice) {
+func (r *Rig) garbleCustomResources(d chaos.Dice) {
 	for _, k := range r.kubelets {
-		amount := oneOf(d, `"lots"`, `"-5"`, `-5`, `"1e99999"`, `""`)
-		status := oneOf(d,
-			fmt.Sprintf(`"path":"/status/resources/allocatable","value":{%q:%s}`, oneOf(d, lentCPU, lentMemory), amount),
+		amount := chaos.OneOf(d, `"lots"`, `"-5"`, `-5`, `"1e99999"`, `""`)
+		status := chaos.OneOf(d,
+			fmt.Sprintf(`"path":"/status/resources/allocatable","value":{%q:%s}`, chaos.OneOf(d, lentCPU, lentMemory), amount),
 			`"path":"/status/topologyPolicy","value":"Sideways"`,
 			`"path":"/status/topologyZone","value":[{"type":"Socket","name":7,"children":"none"}]`,
 			`"path":"/status/topologyZone","value":[{"type":"Socket","name":"0","children":[{"type":"Numa","name":"-1","resources":{"allocatable":{"cpu":"many"}}}]}]`)
@@ -70,20 +72,20 @@ func (r *Rig) garbleCustomResources(d dice) {
 			// A report without a status is left so. Given one, it would be the sound report of a node without a NUMA policy.
 			return unless(apierrors.IsInvalid, unless(apierrors.IsNotFound, err))
 		})
-		r.patch(reports, "", k.Node.Name, annotating(oneOf(d, "ebb.sh/heartbeat", "ebb.sh/terms"), new(junk(d))))
+		r.patch(reports, "", k.Node.Name, annotating(chaos.OneOf(d, "ebb.sh/heartbeat", "ebb.sh/terms"), new(junk(d))))
 	}
 	r.patch(profiles, namespace, "web", annotating("spd.katalyst.kubewharf.io/baselineSentinel", new(junk(d))))
 	r.patch(profiles, namespace, "web", `{"spec":{"targetRef":{"apiVersion":"//","kind":"?"}}}`)
 
-	spec := oneOf(d, `{"minResources":{"cpu":"1.2.3"}}`, `{"minResources":{"cpu":"-1"}}`, `{"minResources":{"memory":"9e999"}}`)
-	status := oneOf(d, `{"running":-7,"phase":"Sideways"}`, `{"succeeded":-2147483648,"failed":2147483647}`)
+	spec := chaos.OneOf(d, `{"minResources":{"cpu":"1.2.3"}}`, `{"minResources":{"cpu":"-1"}}`, `{"minResources":{"memory":"9e999"}}`)
+	status := chaos.OneOf(d, `{"running":-7,"phase":"Sideways"}`, `{"succeeded":-2147483648,"failed":2147483647}`)
 	gangs := r.jobs.gangs()
 	for _, name := range gangs {
 		r.patch(podGroups, namespace, name, `{"spec":`+spec+`}`)
 		r.patch(podGroups, namespace, name, `{"status":`+status+`}`, "status")
 	}
 
-	r.sleep(d.seconds(2, 6))
+	r.sleep(d.Seconds(2, 6))
 	for _, name := range gangs {
 		r.patch(podGroups, namespace, name, `{"spec":{"minResources":null}}`)
 	}

@@ -16,8 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	corelisters "k8s.io/client-go/listers/core/v1"
 
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/soak/kubelet"
+	"github.com/ebb-scheduler/ebb/test/fakenode/kubelet"
+	"github.com/ebb-scheduler/ebb/test/framework/chaos"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
 )
 
 // gangWait is every PodGroup's scheduleTimeoutSeconds.
@@ -35,27 +36,27 @@ type order struct {
 }
 
 // drawOrder makes the cluster about full on average, and often overfull.
-func drawOrder(d dice, serial int) order {
-	class := oneOf(d, low, normal, normal, urgent)
-	o := order{pods: d.between(1, 4), lifetime: d.seconds(15, 30)}
-	runsFor := d.seconds(3, 10)
-	switch o.name = oneOf(d, "online", "urgent", "shielded", "pinned", "pinned", "reclaimed", "reclaimed", "gang", "gang", "reclaimed-gang"); o.name {
+func drawOrder(d chaos.Dice, serial int) order {
+	class := chaos.OneOf(d, low, normal, normal, urgent)
+	o := order{pods: d.Between(1, 4), lifetime: d.Seconds(15, 30)}
+	runsFor := d.Seconds(3, 10)
+	switch o.name = chaos.OneOf(d, "online", "urgent", "shielded", "pinned", "pinned", "reclaimed", "reclaimed", "gang", "gang", "reclaimed-gang"); o.name {
 	case "online":
-		o.pod = onlinePod(class, d.between(1, 4))
+		o.pod = onlinePod(class, d.Between(1, 4))
 	case "urgent":
-		o.pod, o.pods = onlinePod(urgent, d.between(4, 8)), d.between(3, 6)
+		o.pod, o.pods = onlinePod(urgent, d.Between(4, 8)), d.Between(3, 6)
 	case "shielded":
-		o.pod = onlinePod(lowest, d.between(1, 3)).Annotation(windowAnnotation, fmt.Sprint(d.between(10, 25)))
+		o.pod = onlinePod(lowest, d.Between(1, 3)).Annotation(windowAnnotation, fmt.Sprint(d.Between(10, 25)))
 		runsFor = o.lifetime
 	case "pinned":
-		o.pod = pinnedPod(class, d.between(4, 5))
+		o.pod = pinnedPod(class, d.Between(4, 5))
 	case "reclaimed":
-		o.pod, o.pods = reclaimedPod(class, d.between(1, 2), d.between(2, 8)), d.between(2, 5)
+		o.pod, o.pods = reclaimedPod(class, d.Between(1, 2), d.Between(2, 8)), d.Between(2, 5)
 	case "gang", "reclaimed-gang":
-		o.minMember, o.lifetime = d.between(2, 5), d.seconds(20, 40)
-		o.pods, runsFor = o.minMember+oneOf(d, 0, 0, 1), d.seconds(8, 30)
-		if o.pod = onlinePod(class, d.between(2, 5)); o.name == "reclaimed-gang" {
-			o.pod = reclaimedPod(class, d.between(1, 2), d.between(3, 8))
+		o.minMember, o.lifetime = d.Between(2, 5), d.Seconds(20, 40)
+		o.pods, runsFor = o.minMember+chaos.OneOf(d, 0, 0, 1), d.Seconds(8, 30)
+		if o.pod = onlinePod(class, d.Between(2, 5)); o.name == "reclaimed-gang" {
+			o.pod = reclaimedPod(class, d.Between(1, 2), d.Between(3, 8))
 		}
 	}
 	o.name = fmt.Sprint(o.name, "-", serial)
@@ -81,10 +82,10 @@ func newJobs(r *Rig, lister corelisters.PodLister) *jobs {
 
 // arrive submits orders, and ends those whose time is up, for as long as goOn says.
 func (j *jobs) arrive(goOn func() bool) {
-	d := j.dice("jobs")
+	d := chaos.NewDice(j.seed, "jobs")
 	for serial := 0; goOn(); serial++ {
 		j.submit(drawOrder(d, serial))
-		j.sleep(d.seconds(0, 3))
+		j.sleep(d.Seconds(0, 3))
 		j.endBefore(time.Now())
 	}
 }

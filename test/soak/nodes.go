@@ -7,9 +7,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/simnode"
-	"github.com/ebb-scheduler/ebb/test/soak/kubelet"
+	"github.com/ebb-scheduler/ebb/test/fakenode"
+	"github.com/ebb-scheduler/ebb/test/fakenode/kubelet"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
 )
 
 // numaLabel is on the nodes that pin CPUs.
@@ -17,26 +17,26 @@ const numaLabel = "soak.ebb.sh/numa"
 
 // A NUMA node has 11 CPUs to pin, and pods take 4 or 5. So it holds two of them
 // in whichever order they come, and the Node has room for a fifth that cannot be aligned.
-var machines = []simnode.Machine{
-	{CPUs: 24, MemoryBytes: 64 * simnode.Gi, NUMANodes: 2},
-	{CPUs: 24, MemoryBytes: 64 * simnode.Gi, NUMANodes: 2, Systemd: true},
-	{CPUs: 16, MemoryBytes: 48 * simnode.Gi},
-	{CPUs: 16, MemoryBytes: 48 * simnode.Gi, Systemd: true},
-	{CPUs: 16, MemoryBytes: 48 * simnode.Gi, CgroupV1: true},
+var machines = []fakenode.Machine{
+	{CPUs: 24, MemoryBytes: 64 * fakenode.Gi, NUMANodes: 2},
+	{CPUs: 24, MemoryBytes: 64 * fakenode.Gi, NUMANodes: 2, Systemd: true},
+	{CPUs: 16, MemoryBytes: 48 * fakenode.Gi},
+	{CPUs: 16, MemoryBytes: 48 * fakenode.Gi, Systemd: true},
+	{CPUs: 16, MemoryBytes: 48 * fakenode.Gi, CgroupV1: true},
 }
 
-var idleSystem = simnode.Use{MilliCPU: 300, MemoryBytes: simnode.Gi}
+var idleSystem = fakenode.Use{MilliCPU: 300, MemoryBytes: fakenode.Gi}
 
 func (r *Rig) addNodes() error {
 	for i, machine := range machines {
-		host, err := simnode.New(machine)
+		host, err := fakenode.New(machine)
 		if err != nil {
 			return err
 		}
 		host.SetSystem(idleSystem)
-		node := objects.Node(fmt.Sprint("node-", i), objects.Native(fmt.Sprint(host.CPUs-host.NUMANodes), fmt.Sprint(host.MemoryBytes-2*simnode.Gi)))
+		node := objects.Node(fmt.Sprint("node-", i), objects.Native(fmt.Sprint(host.CPUs-host.NUMANodes), fmt.Sprint(host.MemoryBytes-2*fakenode.Gi)))
 		node.Labels[numaLabel] = fmt.Sprint(host.NUMANodes > 1)
-		k, err := kubelet.New(r.pods, node, host, func(pod *v1.Pod) simnode.Use { return useOf(pod, host.NUMANodes) })
+		k, err := kubelet.New(r.pods, node, host, func(pod *v1.Pod) fakenode.Use { return useOf(pod, host.NUMANodes) })
 		if err != nil {
 			_ = host.Close() // It is a temporary folder.
 			return err
@@ -62,9 +62,9 @@ func unless(harmless func(error) bool, err error) error {
 }
 
 // useOf has online pods use a fifth of their request, and reclaimed ones half.
-func useOf(pod *v1.Pod, numaNodes int) simnode.Use {
+func useOf(pod *v1.Pod, numaNodes int) fakenode.Use {
 	asked := pod.Spec.Containers[0].Resources.Requests
-	return simnode.Use{
+	return fakenode.Use{
 		MilliCPU:    asked.Cpu().MilliValue()/5 + asked.Name(lentCPU, "").Value()/2,
 		MemoryBytes: asked.Memory().Value()/5 + asked.Name(lentMemory, "").Value()/2,
 		NUMANode:    int(pod.UID[0]) % numaNodes,

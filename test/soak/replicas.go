@@ -14,16 +14,16 @@ import (
 	"k8s.io/client-go/rest"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/ebb-scheduler/ebb/test/chart"
-	"github.com/ebb-scheduler/ebb/test/cluster"
-	"github.com/ebb-scheduler/ebb/test/soak/check"
+	"github.com/ebb-scheduler/ebb/test/framework/chart"
+	"github.com/ebb-scheduler/ebb/test/framework/cluster"
+	"github.com/ebb-scheduler/ebb/test/invariants"
 )
 
 const restartPause = time.Second
 
 // A replica is a program that is started again whenever it ends, as in a pod.
 type replica struct {
-	check.Replica
+	invariants.Replica
 	config *rest.Config
 	launch func() (*instance, error)
 
@@ -41,21 +41,21 @@ type instance struct {
 }
 
 func (r *Rig) startReplicas() error {
-	scheduler, schedulerErr := chart.ReadComponent(r.ctx, r.Cluster, string(check.Scheduler))
-	controller, controllerErr := chart.ReadComponent(r.ctx, r.Cluster, string(check.Controller))
-	agent, agentErr := chart.ReadComponent(r.ctx, r.Cluster, string(check.Agent))
+	scheduler, schedulerErr := chart.ReadComponent(r.ctx, r.Cluster, string(invariants.Scheduler))
+	controller, controllerErr := chart.ReadComponent(r.ctx, r.Cluster, string(invariants.Controller))
+	agent, agentErr := chart.ReadComponent(r.ctx, r.Cluster, string(invariants.Agent))
 	errs := []error{schedulerErr, controllerErr, agentErr}
 	if err := errors.Join(errs...); err != nil {
 		return err
 	}
 	for _, name := range []string{"a", "b"} {
 		errs = append(errs,
-			r.addReplica(check.Scheduler, name, scheduler, func(kubeconfig string) (*instance, error) { return r.launchScheduler(scheduler, kubeconfig) }),
-			r.addReplica(check.Controller, name, controller, func(kubeconfig string) (*instance, error) { return r.launchController(controller, kubeconfig) }))
+			r.addReplica(invariants.Scheduler, name, scheduler, func(kubeconfig string) (*instance, error) { return r.launchScheduler(scheduler, kubeconfig) }),
+			r.addReplica(invariants.Controller, name, controller, func(kubeconfig string) (*instance, error) { return r.launchController(controller, kubeconfig) }))
 	}
 	for _, k := range r.kubelets {
 		flags := slices.Concat(agent.Args(map[string]string{"NODE_NAME": k.Node.Name}), k.Host.AgentFlags())
-		errs = append(errs, r.addReplica(check.Agent, k.Node.Name, agent, func(kubeconfig string) (*instance, error) {
+		errs = append(errs, r.addReplica(invariants.Agent, k.Node.Name, agent, func(kubeconfig string) (*instance, error) {
 			a, err := r.LaunchAgent(r.ctx, append(flags, "--kubeconfig="+kubeconfig)...)
 			if err != nil {
 				return nil, err
@@ -95,8 +95,8 @@ func (r *Rig) launchController(component *chart.Component, kubeconfig string) (*
 }
 
 // addReplica runs a program as the component's ServiceAccount, through the proxy.
-func (r *Rig) addReplica(program check.Program, name string, component *chart.Component, launch func(kubeconfig string) (*instance, error)) error {
-	p := &replica{Replica: check.Replica{Program: program, Name: name}, config: rest.CopyConfig(r.Config)}
+func (r *Rig) addReplica(program invariants.Program, name string, component *chart.Component, launch func(kubeconfig string) (*instance, error)) error {
+	p := &replica{Replica: invariants.Replica{Program: program, Name: name}, config: rest.CopyConfig(r.Config)}
 	p.config.Host, p.config.BearerToken = r.proxy.Listen(p.Replica), component.Token
 	kubeconfig, err := r.WriteKubeconfigVia(p.config.Host, p.String(), &clientcmdapi.AuthInfo{Token: component.Token})
 	if err != nil {
@@ -140,7 +140,7 @@ func (r *Rig) supervise(p *replica) {
 		case <-running.Exited():
 		}
 		r.logger.Info("Ended", "replica", p.Replica, "code", running.ExitCode())
-		r.Checker.Add(check.Panics(p.Replica, running.Log())...)
+		r.Checker.Add(invariants.Panics(p.Replica, running.Log())...)
 		if running.ExitCode() >= 0 { // A signal makes it -1.
 			p.mu.Lock()
 			p.exits++
@@ -155,21 +155,21 @@ func (r *Rig) supervise(p *replica) {
 	}
 }
 
-func (r *Rig) replicasOf(program check.Program) []*replica {
+func (r *Rig) replicasOf(program invariants.Program) []*replica {
 	return slices.DeleteFunc(slices.Clone(r.replicas), func(p *replica) bool { return p.Program != program })
 }
 
-func (p *replica) footprint(ctx context.Context) (check.Footprint, error) {
-	ctx, cancel := context.WithTimeout(ctx, check.Lag)
+func (p *replica) footprint(ctx context.Context) (invariants.Footprint, error) {
+	ctx, cancel := context.WithTimeout(ctx, invariants.Lag)
 	defer cancel()
 	metrics, err := p.instance().metrics(ctx)
 	if err != nil {
-		return check.Footprint{}, err
+		return invariants.Footprint{}, err
 	}
-	return check.ReadFootprint(metrics)
+	return invariants.ReadFootprint(metrics)
 }
 
 // ClientOf returns a client that the checker takes for one of a program's replicas.
-func (r *Rig) ClientOf(program check.Program) (kubernetes.Interface, error) {
+func (r *Rig) ClientOf(program invariants.Program) (kubernetes.Interface, error) {
 	return kubernetes.NewForConfig(r.replicasOf(program)[0].config)
 }

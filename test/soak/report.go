@@ -8,7 +8,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/test/soak/check"
+	"github.com/ebb-scheduler/ebb/test/invariants"
 )
 
 // A Report is the outcome of a soak.
@@ -16,17 +16,17 @@ type Report struct {
 	Seed uint64
 	// Stormy is how long faults went on, and Settling how long the full cluster then took to come to rest.
 	Stormy, Settling time.Duration
-	check.Counts
+	invariants.Counts
 	Faults map[string]int
 	// Exits counts the processes that ended by themselves, as a leader does that cannot renew its lease.
 	Exits      int
 	Start, End map[string]Measurement // by role
-	Violations []check.Violation
+	Violations []invariants.Violation
 }
 
 // A Measurement is the footprint of a process of that age.
 type Measurement struct {
-	check.Footprint
+	invariants.Footprint
 	Age time.Duration
 }
 

@@ -1,5 +1,5 @@
 // Package soak runs all of ebb under a seeded workload and faults, while package
-// check judges what happens. docs/soak.md describes it.
+// invariants judges what happens. docs/soak.md describes it.
 package soak
 
 import (
@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -27,11 +26,12 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/klog/v2/textlogger"
 
-	"github.com/ebb-scheduler/ebb/test/chart"
-	"github.com/ebb-scheduler/ebb/test/cluster"
-	"github.com/ebb-scheduler/ebb/test/soak/check"
-	"github.com/ebb-scheduler/ebb/test/soak/follow"
-	"github.com/ebb-scheduler/ebb/test/soak/kubelet"
+	"github.com/ebb-scheduler/ebb/test/fakenode/kubelet"
+	"github.com/ebb-scheduler/ebb/test/framework/chaos"
+	"github.com/ebb-scheduler/ebb/test/framework/chart"
+	"github.com/ebb-scheduler/ebb/test/framework/cluster"
+	"github.com/ebb-scheduler/ebb/test/framework/follow"
+	"github.com/ebb-scheduler/ebb/test/invariants"
 	"github.com/ebb-scheduler/ebb/test/soak/proxy"
 )
 
@@ -50,7 +50,7 @@ var (
 // A Rig is a cluster with ebb installed, its services running, and a checker watching.
 type Rig struct {
 	*cluster.Cluster
-	Checker *check.Checker
+	Checker *invariants.Checker
 
 	seed     uint64
 	logger   klog.Logger
@@ -160,8 +160,8 @@ func (r *Rig) watch() error {
 	if err := errors.Join(nodesErr, budgetsErr, classesErr, targetErr, transportErr, certificateErr); err != nil {
 		return err
 	}
-	r.Checker = check.New(r.logger, check.Setting{Nodes: nodes.Items, Budgets: budgets.Items, Classes: classes.Items, GangWait: gangWait})
-	r.proxy = proxy.New(target, transport, certificate, observer{r.Checker, r.acted}, r.dice("proxy").Rand)
+	r.Checker = invariants.New(r.logger, invariants.Setting{Nodes: nodes.Items, Budgets: budgets.Items, Classes: classes.Items, GangWait: gangWait})
+	r.proxy = proxy.New(target, transport, certificate, observer{r.Checker, r.acted}, chaos.NewDice(r.seed, "proxy").Rand)
 
 	r.background.Go(func() {
 		follow.Run(r.ctx, r.pods, func(changes ...follow.Change[*v1.Pod]) {
@@ -199,12 +199,12 @@ func (r *Rig) noticeStalls() {
 
 // An observer lets a fault strike just when the scheduler has acted.
 type observer struct {
-	*check.Checker
+	*invariants.Checker
 	acted chan<- struct{}
 }
 
-func (o observer) Succeeded(call check.Call) {
-	if o.Checker.Succeeded(call); call.From.Program == check.Scheduler {
+func (o observer) Succeeded(call invariants.Call) {
+	if o.Checker.Succeeded(call); call.From.Program == invariants.Scheduler {
 		select {
 		case o.acted <- struct{}{}:
 		default: // No fault is waiting.
@@ -234,20 +234,3 @@ func (r *Rig) sleep(d time.Duration) {
 	case <-r.ctx.Done():
 	}
 }
-
-// dice are the random numbers for one purpose, so that what is drawn does not depend on timing.
-type dice struct{ *rand.Rand }
-
-func (r *Rig) dice(purpose string) dice {
-	var seed [32]byte
-	copy(seed[:], fmt.Sprint(r.seed, " ", purpose))
-	return dice{rand.New(rand.NewChaCha8(seed))}
-}
-
-func (d dice) between(least, most int) int { return least + d.IntN(most-least+1) }
-
-func (d dice) seconds(least, most int) time.Duration {
-	return time.Duration(d.between(least*1000, most*1000)) * time.Millisecond
-}
-
-func oneOf[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] }

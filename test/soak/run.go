@@ -12,8 +12,9 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/ebb-scheduler/ebb/test/soak/check"
-	"github.com/ebb-scheduler/ebb/test/soak/kubelet"
+	"github.com/ebb-scheduler/ebb/test/fakenode/kubelet"
+	"github.com/ebb-scheduler/ebb/test/framework/chaos"
+	"github.com/ebb-scheduler/ebb/test/invariants"
 )
 
 // eventsForgotten is when a heap must have shrunk. Upstream's recorder keeps an
@@ -26,10 +27,10 @@ var errNotYet = errors.New("not yet")
 // nothing has been preempted or evicted yet. Then it lets the cluster settle:
 // full, with its gangs stranded, and without its jobs. An error means that the soak itself could not go on.
 func (r *Rig) Run(duration time.Duration) (*Report, error) {
-	report := &Report{Seed: r.seed, Faults: map[string]int{}}
+	report := &Report{Seed: r.seed}
 	began := time.Now()
-	r.Checker.Add(r.await(func() []check.Violation { return r.unsettled(began, true) })...)
-	r.Checker.Add(r.await(func() (found []check.Violation) {
+	r.Checker.Add(r.await(func() []invariants.Violation { return r.unsettled(began, true) })...)
+	r.Checker.Add(r.await(func() (found []invariants.Violation) {
 		report.Start, found = r.footprints()
 		return found
 	})...)
@@ -44,27 +45,27 @@ func (r *Rig) Run(duration time.Duration) (*Report, error) {
 	for _, k := range r.kubelets {
 		k.Freeze()
 	}
-	r.Checker.Add(r.await(func() []check.Violation { return r.unsettled(ended, false) })...)
+	r.Checker.Add(r.await(func() []invariants.Violation { return r.unsettled(ended, false) })...)
 	report.Settling = time.Since(ended)
 
 	r.logger.Info("The gangs are stranded")
 	uncordon := r.strandGangs()
-	r.Checker.Add(r.await(func() []check.Violation { return r.unsettled(ended, false) })...)
+	r.Checker.Add(r.await(func() []invariants.Violation { return r.unsettled(ended, false) })...)
 
 	r.logger.Info("The jobs end")
 	r.jobs.endBefore(ended.Add(time.Hour))
 	uncordon()
-	r.Checker.Add(r.await(func() []check.Violation { return r.unsettled(ended, true) })...)
-	r.Checker.Add(r.awaitFor(eventsForgotten, func() (found []check.Violation) {
+	r.Checker.Add(r.await(func() []invariants.Violation { return r.unsettled(ended, true) })...)
+	r.Checker.Add(r.awaitFor(eventsForgotten, func() (found []invariants.Violation) {
 		report.End, found = r.footprints()
 		for role, end := range report.End {
-			found = append(found, check.Leaks(role, report.Start[role].Footprint, end.Footprint)...)
+			found = append(found, invariants.Leaks(role, report.Start[role].Footprint, end.Footprint)...)
 		}
 		return found
 	})...)
 
 	for _, p := range r.replicas {
-		r.Checker.Add(check.Panics(p.Replica, p.instance().Log())...)
+		r.Checker.Add(invariants.Panics(p.Replica, p.instance().Log())...)
 		p.mu.Lock()
 		report.Exits += p.exits
 		p.mu.Unlock()
@@ -80,56 +81,27 @@ func (r *Rig) storm(duration time.Duration, report *Report) {
 		counts := r.Checker.Counts()
 		return counts.Preemptions > 0 && counts.Evictions > 0 || time.Since(began) > duration+patience
 	}
-	var tracks, arrivals sync.WaitGroup
-	var counting sync.Mutex
-	for _, t := range r.tracks() {
-		over := func() bool { return time.Since(began) > duration && exercised() }
-		if t.restarts {
-			over = func() bool { return time.Since(began) > duration*2/3 }
-		}
-		tracks.Go(func() {
-			r.play(t, over, func(f fault) {
-				counting.Lock()
-				defer counting.Unlock()
-				report.Faults[f.name]++
-			})
-		})
+	driver := chaos.NewDriver(r.ctx, r.logger, r.seed)
+	for _, track := range r.tracks(
+		func(int) bool { return time.Since(began) > duration && exercised() },
+		func(int) bool { return time.Since(began) > duration*2/3 },
+	) {
+		driver.Start(track)
 	}
+	var arrivals sync.WaitGroup
 	var calm atomic.Bool
 	arrivals.Go(func() { r.jobs.arrive(func() bool { return !calm.Load() }) })
-	tracks.Wait()
+	report.Faults = driver.Wait()
 	calm.Store(true)
 	arrivals.Wait()
 }
 
-// play always finishes the first round, which it hurries.
-func (r *Rig) play(t track, over func() bool, done func(fault)) {
-	d := r.dice(t.name)
-	for round := 0; ; round++ {
-		for _, i := range d.Perm(len(t.faults)) {
-			pause := d.seconds(2, 6)
-			if round > 0 {
-				pause = d.seconds(2, t.pause)
-			}
-			for until := time.Now().Add(pause); time.Now().Before(until); r.sleep(200 * time.Millisecond) {
-				if r.ctx.Err() != nil || round > 0 && over() {
-					return
-				}
-			}
-			r.logger.Info("Fault begins", "fault", t.faults[i].name)
-			t.faults[i].inflict(d)
-			r.logger.Info("Fault ends", "fault", t.faults[i].name)
-			done(t.faults[i])
-		}
-	}
-}
-
-func (r *Rig) await(look func() []check.Violation) []check.Violation {
+func (r *Rig) await(look func() []invariants.Violation) []invariants.Violation {
 	return r.awaitFor(patience, look)
 }
 
 // awaitFor looks until it finds nothing twice in a row. When time runs out, it returns what it last found.
-func (r *Rig) awaitFor(limit time.Duration, look func() []check.Violation) (last []check.Violation) {
+func (r *Rig) awaitFor(limit time.Duration, look func() []invariants.Violation) (last []invariants.Violation) {
 	for deadline, clean := time.Now().Add(limit), 0; r.ctx.Err() == nil; r.sleep(time.Second) {
 		found := look()
 		if len(found) == 0 {
@@ -149,9 +121,9 @@ func (r *Rig) awaitFor(limit time.Duration, look func() []check.Violation) (last
 }
 
 // unsettled also wants the controllers to be done: with servicesOnly, all jobs' pods gone.
-func (r *Rig) unsettled(faultsEnded time.Time, servicesOnly bool) []check.Violation {
+func (r *Rig) unsettled(faultsEnded time.Time, servicesOnly bool) []invariants.Violation {
 	all := metav1.ListOptions{}
-	s := check.Snapshot{FaultsEnded: faultsEnded, Pods: r.listPods(all), Aligns: func(node string, pod *v1.Pod) bool {
+	s := invariants.Snapshot{FaultsEnded: faultsEnded, Pods: r.listPods(all), Aligns: func(node string, pod *v1.Pod) bool {
 		return r.kubelets[slices.IndexFunc(r.kubelets, func(k *kubelet.Kubelet) bool { return k.Node.Name == node })].Aligns(pod)
 	}}
 	r.insist("list objects", func() error {
@@ -167,7 +139,7 @@ func (r *Rig) unsettled(faultsEnded time.Time, servicesOnly bool) []check.Violat
 	})
 	found := r.Checker.Unsettled(s)
 	lacks := func(format string, args ...any) {
-		found = append(found, check.Violation{Rule: check.Progress, Detail: fmt.Sprintf(format, args...)})
+		found = append(found, invariants.Violation{Rule: invariants.Progress, Detail: fmt.Sprintf(format, args...)})
 	}
 	replicas := map[string]int32{}
 	for _, pod := range s.Pods {
@@ -188,18 +160,18 @@ func (r *Rig) unsettled(faultsEnded time.Time, servicesOnly bool) []check.Violat
 }
 
 // footprints measures each process under its role, as leaders change.
-func (r *Rig) footprints() (measured map[string]Measurement, found []check.Violation) {
+func (r *Rig) footprints() (measured map[string]Measurement, found []invariants.Violation) {
 	measured = map[string]Measurement{}
 	for _, p := range r.replicas {
 		footprint, err := p.footprint(r.ctx)
 		role := "standby " + string(p.Program)
-		if p.Program == check.Agent {
+		if p.Program == invariants.Agent {
 			role = "agent of " + p.Name
 		} else if footprint.Leader {
 			role = "leading " + string(p.Program)
 		}
 		if _, taken := measured[role]; err != nil || taken {
-			found = append(found, check.Violation{Rule: check.Recovery, Detail: fmt.Sprintf("%s has no role of its own (error: %v)", p, err)})
+			found = append(found, invariants.Violation{Rule: invariants.Recovery, Detail: fmt.Sprintf("%s has no role of its own (error: %v)", p, err)})
 			continue
 		}
 		measured[role] = Measurement{footprint, time.Since(p.instance().started)}

@@ -5,7 +5,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
-	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
 )
 
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
@@ -66,7 +66,7 @@ func SetDefaults_QoSAwareNodeResourcesFitArgs(args *QoSAwareNodeResourcesFitArgs
 		s.Type = configv1.LeastAllocated
 	}
 	defaultResources(&s.Resources, corev1.ResourceCPU, corev1.ResourceMemory)
-	defaultResources(&s.ReclaimedResources, qos.ReclaimedMilliCPU, qos.ReclaimedMemory)
+	defaultResources(&s.ReclaimedResources, resources.ReclaimedMilliCPU, resources.ReclaimedMemory)
 	if ratio := s.ReclaimedRequestedToCapacityRatio; ratio == nil || len(ratio.Shape) == 0 {
 		s.ReclaimedRequestedToCapacityRatio = s.RequestedToCapacityRatio.DeepCopy()
 	}
@@ -75,7 +75,7 @@ func SetDefaults_QoSAwareNodeResourcesFitArgs(args *QoSAwareNodeResourcesFitArgs
 // SetDefaults_QoSAwareNodeResourcesBalancedAllocationArgs fills in what the arguments omit.
 func SetDefaults_QoSAwareNodeResourcesBalancedAllocationArgs(args *QoSAwareNodeResourcesBalancedAllocationArgs) {
 	defaultResources(&args.Resources, corev1.ResourceCPU, corev1.ResourceMemory)
-	defaultResources(&args.ReclaimedResources, qos.ReclaimedMilliCPU, qos.ReclaimedMemory)
+	defaultResources(&args.ReclaimedResources, resources.ReclaimedMilliCPU, resources.ReclaimedMemory)
 }
 
 // defaultResources gives an empty list these names, and every entry a weight.

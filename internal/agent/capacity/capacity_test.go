@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/ebb-scheduler/ebb/internal/agent/sample"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
 )
 
 func TestBudgetIsExact(t *testing.T) {
@@ -30,8 +31,8 @@ func TestTargetIsTheBudgetLessTheWindowsPeak(t *testing.T) {
 			system, online := rapid.Int64Range(0, 2000).Draw(t, "system"), rapid.Int64Range(0, 12000).Draw(t, "online")
 			charged = append(charged, system+online)
 			terms := estimator.Observe(&sample.Sample{
-				Taken: time.Unix(int64(i), 0), Allocatable: sample.Amount{16000}, System: sample.Amount{system},
-				Pods: []*sample.Pod{{Request: sample.Amount{online}}, {Reclaimed: true, Request: sample.Amount{5000}}},
+				Taken: time.Unix(int64(i), 0), Allocatable: resources.Amounts{MilliCPU: 16000}, System: resources.Amounts{MilliCPU: system},
+				Pods: []*sample.Pod{{Request: resources.Amounts{MilliCPU: online}}, {Reclaimed: true, Request: resources.Amounts{MilliCPU: 5000}}},
 			}).CPU
 
 			var peak int64
@@ -46,10 +47,10 @@ func TestTargetIsTheBudgetLessTheWindowsPeak(t *testing.T) {
 }
 
 func TestAbsurdRequestsLendNothing(t *testing.T) {
-	greedy := &sample.Pod{Request: sample.Amount{math.MaxInt64, math.MaxInt64}}
+	greedy := &sample.Pod{Request: resources.Amounts{math.MaxInt64, math.MaxInt64}}
 	estimator := Estimator{Policy: Policy{CPUPercent: 100, MemoryPercent: 100}}
-	terms := estimator.Observe(&sample.Sample{Allocatable: sample.Amount{1000, 1000}, System: sample.Amount{5, 5}, Pods: []*sample.Pod{greedy, greedy}})
-	if got := Targets(terms); got != (sample.Amount{}) {
+	terms := estimator.Observe(&sample.Sample{Allocatable: resources.Amounts{1000, 1000}, System: resources.Amounts{5, 5}, Pods: []*sample.Pod{greedy, greedy}})
+	if got := Targets(terms); got != (resources.Amounts{}) {
 		t.Errorf("the targets are %v", got)
 	}
 }
@@ -58,14 +59,14 @@ func TestCharge(t *testing.T) {
 	for _, test := range []struct {
 		name string
 		pod  sample.Pod
-		want sample.Amount
+		want resources.Amounts
 	}{
-		{"usage", sample.Pod{Usage: &sample.Usage{Amount: sample.Amount{1, 2}}}, sample.Amount{1, 2}},
-		{"the request if unmeasured", sample.Pod{}, sample.Amount{10, 20}},
-		{"the larger of each if baseline", sample.Pod{Baseline: true, Usage: &sample.Usage{Amount: sample.Amount{11, 2}}}, sample.Amount{11, 20}},
-		{"exclusive CPUs in full", sample.Pod{ExclusiveCPUs: true, Usage: &sample.Usage{Amount: sample.Amount{1, 2}}}, sample.Amount{10, 2}},
+		{"usage", sample.Pod{Usage: &sample.Usage{Amount: resources.Amounts{1, 2}}}, resources.Amounts{1, 2}},
+		{"the request if unmeasured", sample.Pod{}, resources.Amounts{10, 20}},
+		{"the larger of each if baseline", sample.Pod{Baseline: true, Usage: &sample.Usage{Amount: resources.Amounts{11, 2}}}, resources.Amounts{11, 20}},
+		{"exclusive CPUs in full", sample.Pod{ExclusiveCPUs: true, Usage: &sample.Usage{Amount: resources.Amounts{1, 2}}}, resources.Amounts{10, 2}},
 	} {
-		test.pod.Request = sample.Amount{10, 20}
+		test.pod.Request = resources.Amounts{10, 20}
 		if got := charge(&test.pod); got != test.want {
 			t.Errorf("%s: got %v, want %v", test.name, got, test.want)
 		}
@@ -73,7 +74,7 @@ func TestCharge(t *testing.T) {
 }
 
 func TestPace(t *testing.T) {
-	pace := Pace{MinStep: sample.Amount{300}, MaxStep: sample.Amount{4000}, RisePeriod: 30 * time.Second}
+	pace := Pace{MinStep: resources.Amounts{MilliCPU: 300}, MaxStep: resources.Amounts{MilliCPU: 4000}, RisePeriod: 30 * time.Second}
 	for _, test := range []struct {
 		name                    string
 		published, target, want int64
@@ -87,7 +88,7 @@ func TestPace(t *testing.T) {
 		{"a small rise is ignored", 0, 299, 0, time.Hour},
 		{"a large one is cut to the max step", 1000, 9000, 5000, time.Hour},
 	} {
-		if got := pace.Next(sample.CPU, test.published, test.target, test.age); got != test.want {
+		if got := pace.Next(resources.CPU, test.published, test.target, test.age); got != test.want {
 			t.Errorf("%s: got %d, want %d", test.name, got, test.want)
 		}
 	}

@@ -8,7 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ebb-scheduler/ebb/internal/agent/sample"
-	"github.com/ebb-scheduler/ebb/internal/offer"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
 )
 
 // Policy says how full a node may get.
@@ -20,10 +21,10 @@ type Policy struct {
 }
 
 // Budget returns what online pods, the system and reclaimed pods may use together.
-func (p Policy) Budget(allocatable sample.Amount) sample.Amount {
-	return sample.Amount{
-		sample.CPU:    share(allocatable[sample.CPU], p.CPUPercent),
-		sample.Memory: share(allocatable[sample.Memory], p.MemoryPercent),
+func (p Policy) Budget(allocatable resources.Amounts) resources.Amounts {
+	return resources.Amounts{
+		MilliCPU: share(allocatable.MilliCPU, p.CPUPercent),
+		Memory:   share(allocatable.Memory, p.MemoryPercent),
 	}
 }
 
@@ -41,11 +42,11 @@ type Estimator struct {
 
 type charges struct {
 	at             time.Time
-	online, system sample.Amount
+	online, system resources.Amounts
 }
 
 // Observe adds a sample to the window and returns the terms that follow.
-func (e *Estimator) Observe(s *sample.Sample) offer.Terms {
+func (e *Estimator) Observe(s *sample.Sample) report.Terms {
 	latest := charges{at: s.Taken, system: s.System}
 	for _, pod := range s.Pods {
 		if !pod.Reclaimed {
@@ -62,39 +63,39 @@ func (e *Estimator) Observe(s *sample.Sample) offer.Terms {
 	e.history = append(e.history, latest)
 
 	budget := e.Policy.Budget(s.Allocatable)
-	return offer.Terms{
-		CPU:    e.terms(sample.CPU, budget),
-		Memory: e.terms(sample.Memory, budget),
+	return report.Terms{
+		CPU:    e.terms(resources.CPU, budget),
+		Memory: e.terms(resources.Memory, budget),
 		Window: metav1.Duration{Duration: e.Policy.Window},
 	}
 }
 
-func (e *Estimator) terms(r sample.Resource, budget sample.Amount) offer.ResourceTerms {
+func (e *Estimator) terms(r resources.Kind, budget resources.Amounts) report.ResourceTerms {
 	var peak charges
 	for _, c := range e.history {
-		if c.online.Plus(c.system)[r] >= peak.online.Plus(peak.system)[r] {
+		if c.online.Plus(c.system).Get(r) >= peak.online.Plus(peak.system).Get(r) {
 			peak = c
 		}
 	}
-	return offer.ResourceTerms{
-		Budget: budget[r],
-		Online: peak.online[r],
-		System: peak.system[r],
-		Target: budget.Minus(peak.online).Minus(peak.system)[r],
+	return report.ResourceTerms{
+		Budget: budget.Get(r),
+		Online: peak.online.Get(r),
+		System: peak.system.Get(r),
+		Target: budget.Minus(peak.online).Minus(peak.system).Get(r),
 	}
 }
 
 // charge is what an online pod keeps from being lent.
-func charge(pod *sample.Pod) sample.Amount {
+func charge(pod *sample.Pod) resources.Amounts {
 	if pod.Usage == nil {
 		return pod.Request
 	}
 	amount := pod.Usage.Amount
 	if pod.Baseline || pod.ExclusiveCPUs {
-		amount[sample.CPU] = max(amount[sample.CPU], pod.Request[sample.CPU])
+		amount.MilliCPU = max(amount.MilliCPU, pod.Request.MilliCPU)
 	}
 	if pod.Baseline {
-		amount[sample.Memory] = max(amount[sample.Memory], pod.Request[sample.Memory])
+		amount.Memory = max(amount.Memory, pod.Request.Memory)
 	}
 	return amount
 }

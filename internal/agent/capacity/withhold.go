@@ -5,7 +5,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/ebb-scheduler/ebb/internal/offer"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
 )
 
 // Gate decides whether a node lends at all.
@@ -20,7 +20,7 @@ type Gate struct {
 }
 
 // Withheld returns the reasons for offering nothing at now.
-func (g *Gate) Withheld(node *v1.Node, canLimit bool, now time.Time) []offer.Reason {
+func (g *Gate) Withheld(node *v1.Node, canLimit bool, now time.Time) []report.WithholdReason {
 	// A cordoned node counts as warming up already. Otherwise waiting pods
 	// would take it between the uncordoning and the agent's next sample.
 	if g.cordoned || node.Spec.Unschedulable {
@@ -28,18 +28,18 @@ func (g *Gate) Withheld(node *v1.Node, canLimit bool, now time.Time) []offer.Rea
 	}
 	g.cordoned = node.Spec.Unschedulable
 
-	var reasons []offer.Reason
+	var reasons []report.WithholdReason
 	if g.DryRun {
-		reasons = append(reasons, offer.DryRun)
+		reasons = append(reasons, report.DryRun)
 	}
-	if node.Labels[offer.LendLabel] == "false" {
-		reasons = append(reasons, offer.LendingDisabled)
+	if node.Labels[report.LendLabel] == "false" {
+		reasons = append(reasons, report.LendingDisabled)
 	}
 	if g.WarmUp > 0 && min(now.Sub(node.CreationTimestamp.Time), now.Sub(g.opened)) < g.WarmUp {
-		reasons = append(reasons, offer.WarmUp)
+		reasons = append(reasons, report.WarmUp)
 	}
 	if !canLimit {
-		reasons = append(reasons, offer.CgroupsNotWritable)
+		reasons = append(reasons, report.CgroupsNotWritable)
 	}
 	return reasons
 }

@@ -13,8 +13,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/ebb-scheduler/ebb/internal/agent/sample"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/test/objects"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
 )
 
 var start = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -56,20 +56,20 @@ func TestOnlyCandidatesAreEverVictims(t *testing.T) {
 	uids, everyone := []types.UID{"foreign"}, Answer{}
 	for _, pod := range pods {
 		uids = append(uids, pod.UID)
-		everyone.Nominations = append(everyone.Nominations, Nomination{UID: pod.UID, Forced: true})
+		everyone.Requests = append(everyone.Requests, Request{UID: pod.UID, Forced: true})
 	}
 	round := NewLedger(safety).Begin(start, nil, pods)
 	if got := spell(round.Victims([]Answer{everyone}, -1)); !slices.Equal(got, []string{"ok-by-level/30", "ok-by-request/30", "ok-posing-as-static/30", "ok-reclaimed/30", "ok-selected/30"}) {
 		t.Errorf("naming every pod evicts %v", got)
 	}
 
-	nomination := rapid.Custom(func(t *rapid.T) Nomination {
-		return Nomination{UID: rapid.SampledFrom(uids).Draw(t, "uid"), Forced: rapid.Bool().Draw(t, "forced"), MaxGraceSeconds: rapid.Int64().Draw(t, "grace")}
+	request := rapid.Custom(func(t *rapid.T) Request {
+		return Request{UID: rapid.SampledFrom(uids).Draw(t, "uid"), Forced: rapid.Bool().Draw(t, "forced"), MaxGraceSeconds: rapid.Int64().Draw(t, "grace")}
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		var answers []Answer
-		for i, nominations := range rapid.SliceOfN(rapid.SliceOf(nomination), 0, 4).Draw(t, "answers") {
-			answers = append(answers, Answer{Source: Source{Name: fmt.Sprint(i)}, Verdict: Verdict{Nominations: nominations}})
+		for i, nominations := range rapid.SliceOfN(rapid.SliceOf(request), 0, 4).Draw(t, "answers") {
+			answers = append(answers, Answer{Source: Source{Name: fmt.Sprint(i)}, Verdict: Verdict{Requests: nominations}})
 		}
 		burst := rapid.IntRange(0, 5).Draw(t, "burst")
 		seen := map[string]bool{}
@@ -92,7 +92,7 @@ func spell(victims []Victim) (list []string) {
 func TestRank(t *testing.T) {
 	pod := func(builder *objects.PodBuilder, age time.Duration, measure int64, baseline bool) *sample.Pod {
 		p := describe(builder)
-		p.CreationTimestamp, p.Request[sample.CPU], p.Baseline = metav1.NewTime(start.Add(-age)), measure, baseline
+		p.CreationTimestamp, p.Request.MilliCPU, p.Baseline = metav1.NewTime(start.Add(-age)), measure, baseline
 		return p
 	}
 	ordered := []*sample.Pod{
@@ -108,7 +108,7 @@ func TestRank(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		from := rapid.IntRange(0, len(ordered)-1).Draw(t, "from")
 		pods := rapid.Permutation(append(slices.Clone(ordered[from:]), unmeasured)).Draw(t, "pods")
-		if got := First(pods, func(p *sample.Pod) (int64, bool) { return p.Request[sample.CPU], p != unmeasured }); got != ordered[from] {
+		if got := First(pods, func(p *sample.Pod) (int64, bool) { return p.Request.MilliCPU, p != unmeasured }); got != ordered[from] {
 			t.Fatalf("got %s, want %s", got.Name, ordered[from].Name)
 		}
 	})
@@ -116,8 +116,8 @@ func TestRank(t *testing.T) {
 
 func TestVictims(t *testing.T) {
 	pods := []*sample.Pod{describe(batch("a")), describe(batch("b")), describe(batch("c"))}
-	answer := func(source Source, nominations ...Nomination) Answer {
-		return Answer{Source: source, Verdict: Verdict{Nominations: nominations}}
+	answer := func(source Source, nominations ...Request) Answer {
+		return Answer{Source: source, Verdict: Verdict{Requests: nominations}}
 	}
 	one, two := Source{Name: "one"}, Source{Name: "two"}
 	for _, test := range []struct {
@@ -125,11 +125,11 @@ func TestVictims(t *testing.T) {
 		answers []Answer
 		want    []string
 	}{
-		{"all forced pods and the first of the others", []Answer{answer(one, Nomination{UID: "b"}, Nomination{UID: "c", Forced: true}), answer(two, Nomination{UID: "a"})}, []string{"a/30", "c/30"}},
-		{"the shortest grace wins", []Answer{answer(one, Nomination{UID: "a", Forced: true, MaxGraceSeconds: 20}), answer(two, Nomination{UID: "a", MaxGraceSeconds: 5})}, []string{"a/5"}},
-		{"a plugin cannot lengthen a pod's grace", []Answer{answer(one, Nomination{UID: "a", MaxGraceSeconds: 60})}, []string{"a/30"}},
+		{"all forced pods and the first of the others", []Answer{answer(one, Request{UID: "b"}, Request{UID: "c", Forced: true}), answer(two, Request{UID: "a"})}, []string{"a/30", "c/30"}},
+		{"the shortest grace wins", []Answer{answer(one, Request{UID: "a", Forced: true, MaxGraceSeconds: 20}), answer(two, Request{UID: "a", MaxGraceSeconds: 5})}, []string{"a/5"}},
+		{"a plugin cannot lengthen a pod's grace", []Answer{answer(one, Request{UID: "a", MaxGraceSeconds: 60})}, []string{"a/30"}},
 		{"one shortage costs one victim", []Answer{
-			answer(Source{"one", "memory"}, Nomination{UID: "b", Forced: true}), answer(Source{"two", "memory"}, Nomination{UID: "a", Forced: true}),
+			answer(Source{"one", "memory"}, Request{UID: "b", Forced: true}), answer(Source{"two", "memory"}, Request{UID: "a", Forced: true}),
 		}, []string{"b/30"}},
 	} {
 		if got := spell(NewLedger(Safety{}).Begin(start, nil, pods).Victims(test.answers, 3)); !slices.Equal(got, test.want) {

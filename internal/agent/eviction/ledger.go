@@ -13,33 +13,33 @@ import (
 )
 
 const (
-	// passOverFor is how long pods are left alone after an eviction was refused.
-	passOverFor = 30 * time.Second
-	// stopAllowance is how long a victim is waited for beyond its grace period.
-	stopAllowance = 30 * time.Second
+	// refusalBackoff is how long pods are left alone after an eviction was refused.
+	refusalBackoff = 30 * time.Second
+	// stopMargin is how long a victim is waited for beyond its grace period.
+	stopMargin = 30 * time.Second
 )
 
 // Ledger is what one round remembers of earlier ones. It is not safe for concurrent use.
 type Ledger struct {
 	safety Safety
 
-	departures   []departure
+	pending      []pendingEviction
 	lastEviction map[string]time.Time
 	refused      map[types.UID]Victim
 	lastRefusal  time.Time
 }
 
-// departure is a victim whose effect is yet to be seen.
-type departure struct {
+// pendingEviction is a victim whose effect is yet to be seen.
+type pendingEviction struct {
 	uid      types.UID
-	turn     string
+	waitKey  string
 	deadline time.Time
 	// gone is when the pod was first missed, or given up on.
 	gone time.Time
 }
 
-// turn names who waits together.
-func (s Source) turn() string { return cmp.Or(s.Shortage, "plugin "+s.Name) }
+// waitKey names who waits together.
+func (s Source) waitKey() string { return cmp.Or(s.Shortage, "plugin "+s.Name) }
 
 // NewLedger returns a ledger whose rounds obey safety.
 func NewLedger(safety Safety) *Ledger {
@@ -61,10 +61,10 @@ func (l *Ledger) Begin(now time.Time, latest *sample.Sample, pods []*sample.Pod)
 	// Refused pods come back together, once none has been refused for a while.
 	// Were each to come back alone, the first few would take every round and
 	// the pods behind them would never be tried.
-	if now.Sub(l.lastRefusal) >= passOverFor {
+	if now.Sub(l.lastRefusal) >= refusalBackoff {
 		clear(l.refused)
 	}
-	leaving := l.followDepartures(now, latest, pods)
+	leaving := l.updatePending(now, latest, pods)
 
 	round := &Round{
 		shared:       Situation{Now: now, Sample: latest, Pods: pods},
@@ -72,8 +72,8 @@ func (l *Ledger) Begin(now time.Time, latest *sample.Sample, pods []*sample.Pod)
 		waiting:      sets.New[string](),
 		lastEviction: maps.Clone(l.lastEviction),
 	}
-	for _, d := range l.departures {
-		round.waiting.Insert(d.turn)
+	for _, d := range l.pending {
+		round.waiting.Insert(d.waitKey)
 	}
 	for _, pod := range pods {
 		if !l.safety.protects(pod) {
@@ -91,11 +91,11 @@ func (l *Ledger) Begin(now time.Time, latest *sample.Sample, pods []*sample.Pod)
 	return round
 }
 
-// followDepartures forgets the victims whose going a sample has seen, and returns the others.
-func (l *Ledger) followDepartures(now time.Time, latest *sample.Sample, pods []*sample.Pod) sets.Set[types.UID] {
+// updatePending forgets the victims whose going a sample has seen, and returns the others.
+func (l *Ledger) updatePending(now time.Time, latest *sample.Sample, pods []*sample.Pod) sets.Set[types.UID] {
 	leaving := sets.New[types.UID]()
-	var open []departure
-	for _, d := range l.departures {
+	var open []pendingEviction
+	for _, d := range l.pending {
 		active := slices.ContainsFunc(pods, func(pod *sample.Pod) bool { return pod.UID == d.uid })
 		if d.gone.IsZero() && (!active || !now.Before(d.deadline)) {
 			d.gone = now
@@ -105,7 +105,7 @@ func (l *Ledger) followDepartures(now time.Time, latest *sample.Sample, pods []*
 			leaving.Insert(d.uid)
 		}
 	}
-	l.departures = open
+	l.pending = open
 	return leaving
 }
 
@@ -120,20 +120,20 @@ func (l *Ledger) Evicted(victim Victim, now time.Time) {
 // Gone records that the victim is leaving, has left or may have. Its plugins wait to see what that does.
 func (l *Ledger) Gone(victim Victim, now time.Time) {
 	const longestGraceSeconds = 1 << 32 // More would overflow a Duration.
-	l.forgetDeparture(victim)
-	deadline := now.Add(time.Duration(min(victim.GraceSeconds, longestGraceSeconds))*time.Second + stopAllowance)
+	l.forgetPending(victim)
+	deadline := now.Add(time.Duration(min(victim.GraceSeconds, longestGraceSeconds))*time.Second + stopMargin)
 	for _, source := range victim.Sources {
-		l.departures = append(l.departures, departure{uid: victim.Pod.UID, turn: source.turn(), deadline: deadline})
+		l.pending = append(l.pending, pendingEviction{uid: victim.Pod.UID, waitKey: source.waitKey(), deadline: deadline})
 	}
 }
 
 // Refused records that the victim stays, so that the next rounds try others.
 func (l *Ledger) Refused(victim Victim, now time.Time) {
-	l.forgetDeparture(victim)
+	l.forgetPending(victim)
 	l.refused[victim.Pod.UID] = victim
 	l.lastRefusal = now
 }
 
-func (l *Ledger) forgetDeparture(victim Victim) {
-	l.departures = slices.DeleteFunc(l.departures, func(d departure) bool { return d.uid == victim.Pod.UID })
+func (l *Ledger) forgetPending(victim Victim) {
+	l.pending = slices.DeleteFunc(l.pending, func(d pendingEviction) bool { return d.uid == victim.Pod.UID })
 }

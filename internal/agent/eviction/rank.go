@@ -17,7 +17,7 @@ func First(pods []*sample.Pod, measure Measure) *sample.Pod {
 	var firstAmount int64
 	for _, pod := range pods {
 		amount, known := measure(pod)
-		if known && (first == nil || cmp.Or(byWorth(pod, first), cmp.Compare(firstAmount, amount), byAge(pod, first)) < 0) {
+		if known && (first == nil || cmp.Or(byImportance(pod, first), cmp.Compare(firstAmount, amount), byAge(pod, first)) < 0) {
 			first, firstAmount = pod, amount
 		}
 	}
@@ -26,10 +26,10 @@ func First(pods []*sample.Pod, measure Measure) *sample.Pod {
 
 // rank orders pods, first evicted first, where no one measure applies.
 func rank(a, b *sample.Pod) int {
-	return cmp.Or(byWorth(a, b), byAge(a, b))
+	return cmp.Or(byImportance(a, b), byAge(a, b))
 }
 
-func byWorth(a, b *sample.Pod) int {
+func byImportance(a, b *sample.Pod) int {
 	return cmp.Or(
 		trueFirst(a.Reclaimed, b.Reclaimed),
 		cmp.Compare(corev1helpers.PodPriority(a.Pod), corev1helpers.PodPriority(b.Pod)),

@@ -32,7 +32,7 @@ type Victim struct {
 // Situation returns what a plugin is asked about.
 func (r *Round) Situation(source Source) Situation {
 	situation := r.shared
-	situation.Waiting = r.waiting.Has(source.turn())
+	situation.Waiting = r.waiting.Has(source.waitKey())
 	situation.LastEviction = r.lastEviction[source.Name]
 	return situation
 }
@@ -42,14 +42,14 @@ func (r *Round) Victims(answers []Answer, burst int) []Victim {
 	var forced, unforced []Victim
 	taken := sets.New[string]()
 	for _, answer := range answers {
-		if taken.Has(answer.Source.turn()) {
+		if taken.Has(answer.Source.waitKey()) {
 			continue
 		}
-		for _, nomination := range r.admit(answer) {
-			taken.Insert(answer.Source.turn())
-			pod := r.candidates[nomination.UID]
-			victim := Victim{Pod: pod, GraceSeconds: grace(pod, nomination), Sources: []Source{answer.Source}, Reason: nomination.Reason}
-			if nomination.Forced {
+		for _, request := range r.admit(answer) {
+			taken.Insert(answer.Source.waitKey())
+			pod := r.candidates[request.UID]
+			victim := Victim{Pod: pod, GraceSeconds: grace(pod, request), Sources: []Source{answer.Source}, Reason: request.Reason}
+			if request.Forced {
 				forced = merge(forced, victim)
 			} else {
 				unforced = merge(unforced, victim)
@@ -71,22 +71,22 @@ func (r *Round) Victims(answers []Answer, burst int) []Victim {
 
 // Stalled reports whether a plugin needs a victim and has none that may go.
 func (r *Round) Stalled(answer Answer) bool {
-	return answer.Need != "" && !r.waiting.Has(answer.Source.turn()) && len(r.admit(answer)) == 0
+	return answer.Need != "" && !r.waiting.Has(answer.Source.waitKey()) && len(r.admit(answer)) == 0
 }
 
 // admit is the gate that every victim passes: the pod is a candidate, and the
 // plugin is not waiting for an earlier one.
-func (r *Round) admit(answer Answer) []Nomination {
-	if r.waiting.Has(answer.Source.turn()) {
+func (r *Round) admit(answer Answer) []Request {
+	if r.waiting.Has(answer.Source.waitKey()) {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(answer.Nominations), func(n Nomination) bool { return r.candidates[n.UID] == nil })
+	return slices.DeleteFunc(slices.Clone(answer.Requests), func(n Request) bool { return r.candidates[n.UID] == nil })
 }
 
-func grace(pod *sample.Pod, nomination Nomination) int64 {
+func grace(pod *sample.Pod, request Request) int64 {
 	own := max(0, ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, v1.DefaultTerminationGracePeriodSeconds))
-	if nomination.MaxGraceSeconds > 0 {
-		return min(own, nomination.MaxGraceSeconds)
+	if request.MaxGraceSeconds > 0 {
+		return min(own, request.MaxGraceSeconds)
 	}
 	return own
 }

@@ -1,4 +1,4 @@
-// Package eviction decides which pods leave a node. Plugins nominate pods; the
+// Package eviction decides which pods leave a node. Plugins request evictions; the
 // safety rules, the rank and the burst choose among them. It takes values and a
 // time, and does nothing itself.
 package eviction
@@ -56,12 +56,12 @@ type Verdict struct {
 	// Taints are the conditions that are met.
 	Taints []Taint
 	// Need says why the plugin needs a victim now, whether or not it found one.
-	Need        string
-	Nominations []Nomination
+	Need     string
+	Requests []Request
 }
 
-// Nomination names a pod for eviction.
-type Nomination struct {
+// Request asks for the eviction of a pod.
+type Request struct {
 	UID    types.UID
 	Reason string
 	// Forced pods all go. Of the others, only the first in rank does.

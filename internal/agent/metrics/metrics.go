@@ -11,8 +11,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/ebb-scheduler/ebb/internal/agent/sample"
-	"github.com/ebb-scheduler/ebb/internal/offer"
-	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
 )
 
 // Result is how an eviction ended.
@@ -98,22 +99,22 @@ func New(podLabels []string, sampleAge func() float64) (*Metrics, error) {
 
 // ObserveSample records what reclaimed pods request and use.
 func (m *Metrics) ObserveSample(s *sample.Sample) {
-	var used sample.Amount
+	var used resources.Amounts
 	for _, pod := range s.Pods {
 		if pod.Reclaimed && pod.Usage != nil {
 			used = used.Plus(pod.Usage.Amount)
 		}
 	}
 	requested := sample.Borrowed(s.Pods)
-	for _, r := range sample.Resources() {
-		m.reclaimedRequested.WithLabelValues(string(r.Reclaimed())).Set(float64(requested[r]))
-		m.reclaimedUsed.WithLabelValues(string(r.Reclaimed())).Set(float64(used[r]))
+	for _, r := range resources.Kinds() {
+		m.reclaimedRequested.WithLabelValues(string(r.Reclaimed())).Set(float64(requested.Get(r)))
+		m.reclaimedUsed.WithLabelValues(string(r.Reclaimed())).Set(float64(used.Get(r)))
 	}
 }
 
 // SetWithheld records why the node lends nothing.
-func (m *Metrics) SetWithheld(reasons []offer.Reason) {
-	for _, reason := range []offer.Reason{offer.DryRun, offer.LendingDisabled, offer.WarmUp, offer.CgroupsNotWritable} {
+func (m *Metrics) SetWithheld(reasons []report.WithholdReason) {
+	for _, reason := range []report.WithholdReason{report.DryRun, report.LendingDisabled, report.WarmUp, report.CgroupsNotWritable} {
 		var value float64
 		if slices.Contains(reasons, reason) {
 			value = 1

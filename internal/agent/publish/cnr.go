@@ -22,7 +22,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
-	"github.com/ebb-scheduler/ebb/internal/offer"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
 )
 
 const fieldManager = "ebb-agent"
@@ -124,7 +124,7 @@ func (c *CNR) ensure(ctx context.Context, node *v1.Node, now time.Time) (*record
 	object.SetName(c.name)
 	object.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID}})
 	// An offer without a heartbeat would stand for good if the agent died now.
-	object.SetAnnotations(map[string]string{offer.HeartbeatAnnotation: heartbeat(now)})
+	object.SetAnnotations(map[string]string{report.HeartbeatAnnotation: heartbeat(now)})
 	object, err := c.client.Create(ctx, object, metav1.CreateOptions{FieldManager: fieldManager})
 	if apierrors.IsNotFound(err) {
 		err = fmt.Errorf("its CRD is not installed: %w", err)

@@ -13,16 +13,14 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/ebb-scheduler/ebb/internal/agent/capacity"
-	"github.com/ebb-scheduler/ebb/internal/agent/sample"
-	"github.com/ebb-scheduler/ebb/internal/offer"
-	"github.com/ebb-scheduler/ebb/internal/quantity"
-	"github.com/ebb-scheduler/ebb/internal/saturate"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
 )
 
 // Report is what a fresh sample says of the node.
 type Report struct {
 	Node     *v1.Node
-	Terms    offer.Terms
+	Terms    report.Terms
 	Topology Topology
 }
 
@@ -49,8 +47,8 @@ type Offer struct {
 
 	// changed is indexed by sample.Resource.
 	changed [2]time.Time
-	// vouched is when the annotations were written, or zero if they are due.
-	vouched time.Time
+	// lastHeartbeat is when the annotations were written, or zero if they are due.
+	lastHeartbeat time.Time
 }
 
 // NewOffer returns an Offer for an agent that starts at now.
@@ -60,56 +58,56 @@ func NewOffer(cnr *CNR, pace capacity.Pace, heartbeatPeriod time.Duration, now t
 
 // Publish brings the CustomNodeResource in line with report, and returns what
 // is on offer. It renews the heartbeat only once the status is right.
-func (o *Offer) Publish(ctx context.Context, report Report, now time.Time) (sample.Amount, error) {
+func (o *Offer) Publish(ctx context.Context, report Report, now time.Time) (resources.Amounts, error) {
 	o.cnr.mu.Lock()
 	defer o.cnr.mu.Unlock()
 	stored, err := o.cnr.ensure(ctx, report.Node, now)
 	if err != nil {
-		return sample.Amount{}, err
+		return resources.Amounts{}, err
 	}
 
 	amount := o.next(stored, report.Terms, now)
-	resources := stored.Status.Resources
+	res := stored.Status.Resources
 	status := topologyPatch(stored, report.Topology)
-	if !holds(resources.Allocatable, amount) || !holds(resources.Capacity, amount) {
+	if !holds(res.Allocatable, amount) || !holds(res.Capacity, amount) {
 		list := v1.ResourceList{
-			sample.CPU.Reclaimed():    *resource.NewQuantity(amount[sample.CPU], resource.DecimalSI),
-			sample.Memory.Reclaimed(): *resource.NewQuantity(amount[sample.Memory], resource.BinarySI),
+			resources.CPU.Reclaimed():    *resource.NewQuantity(amount.MilliCPU, resource.DecimalSI),
+			resources.Memory.Reclaimed(): *resource.NewQuantity(amount.Memory, resource.BinarySI),
 		}
 		status.Resources = &nodev1alpha1.Resources{Allocatable: &list, Capacity: &list}
-		o.vouched = time.Time{}
+		o.lastHeartbeat = time.Time{}
 	}
 	if status != (statusPatch{TopologyPolicy: stored.Status.TopologyPolicy}) {
 		if err := o.cnr.patch(ctx, mergePatch{Status: &status}, "status"); err != nil {
-			return sample.Amount{}, err
+			return resources.Amounts{}, err
 		}
-		klog.FromContext(ctx).V(2).Info("Published the node's status", "milliCPU", amount[sample.CPU], "memory", amount[sample.Memory],
+		klog.FromContext(ctx).V(2).Info("Published the node's status", "milliCPU", amount.MilliCPU, "memory", amount.Memory,
 			"withheld", report.Terms.Withheld, "topologyPolicy", status.TopologyPolicy)
 	}
-	for _, r := range sample.Resources() {
-		if before, found := amountIn(resources.Allocatable[r.Reclaimed()]); !found || before != amount[r] {
+	for _, r := range resources.Kinds() {
+		if before, found := amountIn(res.Allocatable[r.Reclaimed()]); !found || before != amount.Get(r) {
 			o.changed[r] = now
 		}
 	}
-	return amount, o.vouch(ctx, stored, report.Terms, now)
+	return amount, o.writeHeartbeat(ctx, stored, report.Terms, now)
 }
 
 // next returns what to offer. A resource without a value yet goes straight to its target.
-func (o *Offer) next(stored *record, terms offer.Terms, now time.Time) (amount sample.Amount) {
+func (o *Offer) next(stored *record, terms report.Terms, now time.Time) (amount resources.Amounts) {
 	if len(terms.Withheld) == 0 {
 		amount = capacity.Targets(terms)
 	}
-	for _, r := range sample.Resources() {
+	for _, r := range resources.Kinds() {
 		if published, found := amountIn(stored.Status.Resources.Allocatable[r.Reclaimed()]); found {
-			amount[r] = o.pace.Next(r, published, amount[r], now.Sub(o.changed[r]))
+			amount.Set(r, o.pace.Next(r, published, amount.Get(r), now.Sub(o.changed[r])))
 		}
 	}
 	return amount
 }
 
-func holds(list map[v1.ResourceName]json.RawMessage, amount sample.Amount) bool {
-	for _, r := range sample.Resources() {
-		if value, found := amountIn(list[r.Reclaimed()]); !found || value != amount[r] {
+func holds(list map[v1.ResourceName]json.RawMessage, amount resources.Amounts) bool {
+	for _, r := range resources.Kinds() {
+		if value, found := amountIn(list[r.Reclaimed()]); !found || value != amount.Get(r) {
 			return false
 		}
 	}
@@ -118,11 +116,11 @@ func holds(list map[v1.ResourceName]json.RawMessage, amount sample.Amount) bool 
 
 // amountIn reads a quantity that is written as a string or a number.
 func amountIn(data json.RawMessage) (value int64, valid bool) {
-	q, err := quantity.Parse(strings.Trim(string(data), `"`))
+	q, err := resources.ParseQuantity(strings.Trim(string(data), `"`))
 	if err != nil || q.Sign() < 0 {
 		return 0, false
 	}
-	return saturate.Value(q), true
+	return resources.Value(q), true
 }
 
 // topologyPatch always holds the policy, which the CRD requires of every status.
@@ -131,7 +129,7 @@ func topologyPatch(stored *record, topology Topology) statusPatch {
 	var zones []any
 	damaged := len(stored.Status.TopologyZone) > 0 && json.Unmarshal(stored.Status.TopologyZone, &zones) != nil
 	patch, count := statusPatch{TopologyPolicy: topology.Policy}, len(zones)
-	if topology.Known && (damaged || !spells(zones, topology.Zones)) {
+	if topology.Known && (damaged || !equalsJSON(zones, topology.Zones)) {
 		patch.TopologyZone, count = &topology.Zones, len(topology.Zones)
 	}
 	if count == 0 {
@@ -140,8 +138,8 @@ func topologyPatch(stored *record, topology Topology) statusPatch {
 	return patch
 }
 
-// spells reports whether written is the JSON of zones.
-func spells(written []any, zones []*nodev1alpha1.TopologyZone) bool {
+// equalsJSON reports whether written is the JSON of zones.
+func equalsJSON(written []any, zones []*nodev1alpha1.TopologyZone) bool {
 	if len(zones) == 0 {
 		return len(written) == 0
 	}
@@ -150,22 +148,22 @@ func spells(written []any, zones []*nodev1alpha1.TopologyZone) bool {
 	return err == nil && json.Unmarshal(data, &wanted) == nil && reflect.DeepEqual(written, wanted)
 }
 
-// vouch writes the heartbeat and the terms together, when either is due.
-func (o *Offer) vouch(ctx context.Context, stored *record, terms offer.Terms, now time.Time) error {
-	var published offer.Terms
-	intact := stored.Annotations[offer.HeartbeatAnnotation] == heartbeat(o.vouched) &&
-		json.Unmarshal([]byte(stored.Annotations[offer.TermsAnnotation]), &published) == nil
-	if intact && now.Sub(o.vouched).Abs() < o.heartbeatPeriod && !o.pace.Outdated(published, terms) {
+// writeHeartbeat writes the heartbeat and the terms together, when either is due.
+func (o *Offer) writeHeartbeat(ctx context.Context, stored *record, terms report.Terms, now time.Time) error {
+	var published report.Terms
+	intact := stored.Annotations[report.HeartbeatAnnotation] == heartbeat(o.lastHeartbeat) &&
+		json.Unmarshal([]byte(stored.Annotations[report.TermsAnnotation]), &published) == nil
+	if intact && now.Sub(o.lastHeartbeat).Abs() < o.heartbeatPeriod && !o.pace.Outdated(published, terms) {
 		return nil
 	}
 	text, err := json.Marshal(terms)
 	if err != nil {
 		return err
 	}
-	annotations := map[string]string{offer.HeartbeatAnnotation: heartbeat(now), offer.TermsAnnotation: string(text)}
+	annotations := map[string]string{report.HeartbeatAnnotation: heartbeat(now), report.TermsAnnotation: string(text)}
 	if err := o.cnr.patch(ctx, mergePatch{Metadata: metadataPatch{Annotations: annotations}}); err != nil {
 		return err
 	}
-	o.vouched = now
+	o.lastHeartbeat = now
 	return nil
 }

@@ -18,7 +18,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/ebb-scheduler/ebb/internal/agent/eviction"
-	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
 )
 
 type specPatch struct {
@@ -45,7 +45,7 @@ func (t Taints) SyncCNR(ctx context.Context, node *v1.Node, conditions *eviction
 		if stored != nil {
 			present = stored.Spec.Taints
 		}
-		spec, err := retaint(ctx, eviction.OnCNR, present, conditions, now)
+		spec, err := taintPatch(ctx, eviction.OnCNR, present, conditions, now)
 		if spec == nil {
 			return err
 		}
@@ -65,7 +65,7 @@ func (t Taints) SyncNode(ctx context.Context, node *v1.Node, conditions *evictio
 			return err
 		}
 	}
-	spec, err := retaint(ctx, eviction.OnNode, present, conditions, now)
+	spec, err := taintPatch(ctx, eviction.OnNode, present, conditions, now)
 	if spec == nil {
 		return err
 	}
@@ -81,8 +81,8 @@ func (t Taints) SyncNode(ctx context.Context, node *v1.Node, conditions *evictio
 	return nil
 }
 
-// retaint returns the patch for a list of taints, or nil if it is right already.
-func retaint(ctx context.Context, target eviction.Target, present []json.RawMessage, conditions *eviction.Conditions, now time.Time) (*specPatch, error) {
+// taintPatch returns the patch for a list of taints, or nil if it is right already.
+func taintPatch(ctx context.Context, target eviction.Target, present []json.RawMessage, conditions *eviction.Conditions, now time.Time) (*specPatch, error) {
 	var spec specPatch
 	var own []eviction.Taint
 	for _, data := range present {

@@ -6,7 +6,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
 
-	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
 )
 
 // Pod is an active pod, and what the agent knows about it.
@@ -16,7 +17,7 @@ type Pod struct {
 	// Reclaimed pods are of that level or request a reclaimed resource. All others are online.
 	Reclaimed bool
 	// Request is native, and ReclaimedRequest what the pod borrows.
-	Request, ReclaimedRequest Amount
+	Request, ReclaimedRequest resources.Amounts
 	// Baseline pods belong to their workload's control group.
 	Baseline bool
 	// ExclusiveCPUs is set if the kubelet has pinned CPUs to the pod.
@@ -27,21 +28,21 @@ type Pod struct {
 
 // Usage is what a pod used in a sample.
 type Usage struct {
-	Amount Amount
+	Amount resources.Amounts
 	Cgroup
 }
 
 // Describe returns what follows from the pod's own fields.
 func Describe(pod *v1.Pod, classifier qos.Classifier) *Pod {
-	level, borrowed := classifier.BoundLevel(pod), qos.Request(pod)
+	level, borrowed := classifier.BoundLevel(pod), resources.ReclaimedRequests(pod)
 	// During a resize the larger of the old and the new request counts, as it does for the scheduler.
 	resizing := resourcehelper.PodResourcesOptions{UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true}
 	return &Pod{
 		Pod:              pod,
 		Level:            level,
 		Reclaimed:        level == qos.Reclaimed || !borrowed.IsZero(),
-		Request:          AmountOf(resourcehelper.PodRequests(pod, resizing)),
-		ReclaimedRequest: Amount{CPU: borrowed.MilliCPU, Memory: borrowed.Memory},
+		Request:          resources.NativeAmounts(resourcehelper.PodRequests(pod, resizing)),
+		ReclaimedRequest: resources.Amounts{MilliCPU: borrowed.MilliCPU, Memory: borrowed.Memory},
 	}
 }
 
@@ -73,8 +74,8 @@ func (d *Describer) Describe(objects []*v1.Pod) []*Pod {
 func (p *Pod) Terminating() bool { return p.DeletionTimestamp != nil }
 
 // Borrowed sums the reclaimed requests of the pods that are not terminating.
-func Borrowed(pods []*Pod) Amount {
-	var sum Amount
+func Borrowed(pods []*Pod) resources.Amounts {
+	var sum resources.Amounts
 	for _, pod := range pods {
 		if !pod.Terminating() {
 			sum = sum.Plus(pod.ReclaimedRequest)

@@ -10,6 +10,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
 )
 
 // freshPeriods is for how many sample periods a sample describes the present.
@@ -31,18 +33,18 @@ type Sample struct {
 	// to have held up to it, so timers start again.
 	Resumed bool
 
-	Capacity, Allocatable Amount
+	Capacity, Allocatable resources.Amounts
 	Host                  Host
 	// Pods are the node's active pods.
 	Pods []*Pod
 
 	// System is what runs outside the measured pods.
-	System Amount
+	System resources.Amounts
 	// Used is System and the measured online pods: all that is not lent.
-	Used Amount
-	// UsedInDoubt is set when a running reclaimed pod could not be read. Its
+	Used resources.Amounts
+	// UsedIsIncomplete is set when a running reclaimed pod could not be read. Its
 	// use then passes for the system's, which is no ground for an eviction.
-	UsedInDoubt bool
+	UsedIsIncomplete bool
 }
 
 // Fresh reports whether s exists and still describes the present.
@@ -70,8 +72,8 @@ func (se *Series) Next(reading *Reading, node *v1.Node, pods []*Pod) (*Sample, e
 		Taken:       reading.Taken,
 		FreshFor:    freshPeriods * se.Period,
 		Resumed:     !se.unbroken,
-		Capacity:    AmountOf(node.Status.Capacity),
-		Allocatable: AmountOf(node.Status.Allocatable),
+		Capacity:    resources.NativeAmounts(node.Status.Capacity),
+		Allocatable: resources.NativeAmounts(node.Status.Allocatable),
 		Host:        reading.Host,
 		Pods:        pods,
 	}
@@ -85,7 +87,7 @@ func (se *Series) Next(reading *Reading, node *v1.Node, pods []*Pod) (*Sample, e
 	if last == nil {
 		return nil, ErrFirstReading
 	}
-	span := interval{elapsed: reading.Taken.Sub(last.Taken), capacityMilli: s.Capacity[CPU]}
+	span := interval{elapsed: reading.Taken.Sub(last.Taken), capacityMilli: s.Capacity.MilliCPU}
 	if span.elapsed <= 0 || span.elapsed > s.FreshFor {
 		return nil, ErrFirstReading
 	}
@@ -95,7 +97,7 @@ func (se *Series) Next(reading *Reading, node *v1.Node, pods []*Pod) (*Sample, e
 	}
 	se.unbroken = true
 
-	var measured, online Amount
+	var measured, online resources.Amounts
 	for _, pod := range pods {
 		if !se.running.Has(pod.UID) {
 			continue
@@ -106,17 +108,17 @@ func (se *Series) Next(reading *Reading, node *v1.Node, pods []*Pod) (*Sample, e
 		if !readBefore || !readNow || !plausible {
 			// A pod that starts or stops is unmeasured for a moment only.
 			inPassing := !wasRunning.Has(pod.UID) || pod.Terminating()
-			s.UsedInDoubt = s.UsedInDoubt || pod.Reclaimed && !inPassing
+			s.UsedIsIncomplete = s.UsedIsIncomplete || pod.Reclaimed && !inPassing
 			continue
 		}
-		pod.Usage = &Usage{Amount: Amount{CPU: milli, Memory: now.WorkingSet}, Cgroup: now}
+		pod.Usage = &Usage{Amount: resources.Amounts{MilliCPU: milli, Memory: now.WorkingSet}, Cgroup: now}
 		measured = measured.Plus(pod.Usage.Amount)
 		if !pod.Reclaimed {
 			online = online.Plus(pod.Usage.Amount)
 		}
 	}
 	host := reading.Host
-	s.System = Amount{CPU: nodeMilli, Memory: host.MemTotal - host.MemAvailable - host.Hugetlb}.Minus(measured)
+	s.System = resources.Amounts{MilliCPU: nodeMilli, Memory: host.MemTotal - host.MemAvailable - host.Hugetlb}.Minus(measured)
 	s.Used = s.System.Plus(online)
 	return s, nil
 }

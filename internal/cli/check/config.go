@@ -11,15 +11,15 @@ import (
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 
 	"github.com/ebb-scheduler/ebb/internal/cli/whatif"
-	"github.com/ebb-scheduler/ebb/internal/configfile"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/internal/registry"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/config"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/registry"
 )
 
 // Config takes a file through all that the scheduler does with it at start-up.
 // It returns the result, or nil if the file could not even be decoded.
 func (f *Findings) Config(ctx context.Context, data []byte, classifier qos.Classifier) *schedulerconfig.KubeSchedulerConfiguration {
-	config, warnings, err := configfile.Parse(data, registry.New(classifier))
+	config, warnings, err := config.Parse(data, registry.New(classifier))
 	for _, err := range flatten(err) {
 		f.Add(Error, nil, "%v", err)
 	}

@@ -18,8 +18,8 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/cli/output"
 	"github.com/ebb-scheduler/ebb/internal/cli/snapshot"
 	"github.com/ebb-scheduler/ebb/internal/cli/top"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/internal/usage"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state/usage"
 )
 
 // InstallationKinds are what the checks of an installation read.
@@ -117,7 +117,7 @@ func (f *Findings) Dependents(s *snapshot.Snapshot, config *schedulerconfig.Kube
 				pending++
 			}
 		}
-		if demand := usage.DemandOf(pod, classifier); demand.NeedsOffer() {
+		if requests := usage.RequestsOf(pod, classifier); requests.NeedsOffer() {
 			borrowing = append(borrowing, name)
 			if config != nil && !ours && pod.Spec.NodeName == "" {
 				stray = append(stray, name)

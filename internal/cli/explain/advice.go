@@ -17,9 +17,10 @@ import (
 
 	"github.com/ebb-scheduler/ebb/internal/cli/output"
 	"github.com/ebb-scheduler/ebb/internal/cli/whatif"
-	"github.com/ebb-scheduler/ebb/internal/cnr"
-	"github.com/ebb-scheduler/ebb/internal/preempt"
-	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
+	"github.com/ebb-scheduler/ebb/internal/policy/preempt"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state/reports"
 	"github.com/ebb-scheduler/ebb/pkg/plugins/fit"
 )
 
@@ -53,20 +54,20 @@ func (ad adviser) level() string {
 }
 
 func (ad adviser) crd() string {
-	if slices.ContainsFunc(ad.groups, func(g Rejection) bool { return slices.Contains(g.Reasons, cnr.ReasonCRDMissing) }) {
-		return "Install the CRD " + cnr.CRDName + " and an agent that lends capacity. ebb's chart has both."
+	if slices.ContainsFunc(ad.groups, func(g Rejection) bool { return slices.Contains(g.Reasons, reports.ReasonCRDMissing) }) {
+		return "Install the CRD " + report.CRDName + " and an agent that lends capacity. ebb's chart has both."
 	}
 	return ""
 }
 
 // blocked yields the nodes where pods of lower priority hold enough, with what spares them.
-func (ad adviser) blocked(yield func(node string, refusals []*preempt.Objection) bool) {
+func (ad adviser) blocked(yield func(node string, rejections []*preempt.Rejection) bool) {
 	if ad.attempt.Plan == nil || ad.attempt.Plan.Best != nil {
 		return
 	}
 	outcomes := slices.SortedFunc(slices.Values(ad.attempt.Plan.Outcomes), func(a, b *preempt.Outcome) int { return cmp.Compare(a.Node.Name, b.Node.Name) })
 	for _, o := range outcomes {
-		if !o.Hopeless && len(o.Refusals) > 0 && !yield(o.Node.Name, o.Refusals) {
+		if !o.Unresolvable && len(o.Rejections) > 0 && !yield(o.Node.Name, o.Rejections) {
 			return
 		}
 	}
@@ -75,11 +76,11 @@ func (ad adviser) blocked(yield func(node string, refusals []*preempt.Objection)
 func (ad adviser) window() string {
 	var soonest time.Time
 	var where string
-	for node, refusals := range ad.blocked {
-		if slices.ContainsFunc(refusals, func(o *preempt.Objection) bool { return o.Until.IsZero() }) {
+	for node, rejections := range ad.blocked {
+		if slices.ContainsFunc(rejections, func(o *preempt.Rejection) bool { return o.Until.IsZero() }) {
 			continue
 		}
-		last := slices.MaxFunc(refusals, func(a, b *preempt.Objection) int { return a.Until.Compare(b.Until) }).Until
+		last := slices.MaxFunc(rejections, func(a, b *preempt.Rejection) int { return a.Until.Compare(b.Until) }).Until
 		if where == "" || last.Before(soonest) {
 			soonest, where = last, node
 		}
@@ -91,13 +92,13 @@ func (ad adviser) window() string {
 }
 
 func (ad adviser) protection() string {
-	for node, refusals := range ad.blocked {
-		first := protectedOf(refusals[0])
-		alike := !slices.ContainsFunc(refusals, func(o *preempt.Objection) bool { return protectedOf(o).cause() != first.cause() })
+	for node, rejections := range ad.blocked {
+		first := protectedOf(rejections[0])
+		alike := !slices.ContainsFunc(rejections, func(o *preempt.Rejection) bool { return protectedOf(o).cause() != first.cause() })
 		switch {
 		case alike && len(first.Budgets) > 0:
 			return fmt.Sprintf("Give the PodDisruptionBudget %s room, so that the pod can preempt on %s.", strings.Join(first.Budgets, " and "), node)
-		case len(refusals) == 1 && first.Annotation != "":
+		case len(rejections) == 1 && first.Annotation != "":
 			return fmt.Sprintf("Change the annotation %s that protects %s, so that the pod can preempt on %s.", first.Annotation, first.Pod, node)
 		}
 	}
@@ -142,18 +143,18 @@ func shrink(pod *v1.Pod, s Shortage) {
 	excess := s.Asked.DeepCopy()
 	excess.Sub(s.Free)
 	for i := range pod.Spec.Containers {
-		resources := &pod.Spec.Containers[i].Resources
-		for name, request := range resources.Requests {
-			if qos.CurrentName(name) != s.Resource {
+		res := &pod.Spec.Containers[i].Resources
+		for name, request := range res.Requests {
+			if resources.CurrentName(name) != s.Resource {
 				continue
 			}
 			cut := slices.MinFunc([]resource.Quantity{excess, request}, func(a, b resource.Quantity) int { return a.Cmp(b) }).DeepCopy()
 			// A Guaranteed pod must stay one, or NUMA alignment would no longer be checked.
-			guaranteed := request.Equal(resources.Limits[name])
+			guaranteed := request.Equal(res.Limits[name])
 			request.Sub(cut)
 			excess.Sub(cut)
-			if resources.Requests[name] = request; guaranteed {
-				resources.Limits[name] = request
+			if res.Requests[name] = request; guaranteed {
+				res.Limits[name] = request
 			}
 		}
 	}

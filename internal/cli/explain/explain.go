@@ -8,11 +8,12 @@ import (
 	v1 "k8s.io/api/core/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/ebb-scheduler/ebb/internal/cli/snapshot"
 	"github.com/ebb-scheduler/ebb/internal/cli/whatif"
-	"github.com/ebb-scheduler/ebb/internal/preempt/planner"
-	"github.com/ebb-scheduler/ebb/internal/quantity"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state/usage"
 )
 
 // OfBound explains a pod that has a node already.
@@ -27,9 +28,9 @@ func OfBound(pod *v1.Pod) *Explanation {
 func Of(ctx context.Context, w *whatif.Scheduler, pod *v1.Pod) (*Explanation, error) {
 	e := OfBound(pod)
 	e.Requests = v1.ResourceList{}
-	for _, request := range planner.RequestsOf(pod) {
+	for _, request := range usage.RequestList(&framework.PodInfo{Pod: pod}) {
 		if request.Resource != v1.ResourcePods {
-			e.Requests[request.Resource] = *quantity.Of(request.Resource, request.Value)
+			e.Requests[request.Resource] = *resources.Quantity(request.Resource, request.Value)
 		}
 	}
 	if level, err := w.Classifier.Level(pod); err == nil {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/internal/cli/snapshot"
 	"github.com/ebb-scheduler/ebb/internal/cli/whatif"
-	"github.com/ebb-scheduler/ebb/internal/gang"
+	"github.com/ebb-scheduler/ebb/internal/policy/gang"
 )
 
 // count fills in how many of the pending members found a node.

@@ -8,16 +8,15 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"github.com/ebb-scheduler/ebb/internal/cli/whatif"
-	"github.com/ebb-scheduler/ebb/internal/cnr"
-	"github.com/ebb-scheduler/ebb/internal/preempt"
-	"github.com/ebb-scheduler/ebb/internal/preempt/planner"
-	"github.com/ebb-scheduler/ebb/internal/quantity"
-	"github.com/ebb-scheduler/ebb/internal/usage"
-	"github.com/ebb-scheduler/ebb/pkg/plugins/fit"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state/reports"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state/usage"
 	"github.com/ebb-scheduler/ebb/pkg/plugins/topology"
 )
 
@@ -25,7 +24,7 @@ import (
 func rejections(w *whatif.Scheduler, a *whatif.Attempt) []Rejection {
 	var groups []Rejection
 	index := map[string]int{}
-	requests := planner.RequestsOf(a.Pod)
+	check := usage.NewResourceCheck(usage.RequestList(&framework.PodInfo{Pod: a.Pod}))
 	for _, r := range a.Rejections {
 		// Upstream lists extended resources in map order.
 		reasons := slices.Sorted(slices.Values(r.Status.Reasons()))
@@ -36,14 +35,15 @@ func rejections(w *whatif.Scheduler, a *whatif.Attempt) []Rejection {
 		}
 
 		node := Node{Name: r.Node.Node().Name, Detail: detail(w, r)}
-		for _, reason := range reasons {
-			if name, ok := preempt.ShortResource(reason); ok {
-				free, total := w.Room(r.Node, name)
-				node.Shortages = append(node.Shortages, Shortage{
-					Resource: name, Asked: *quantity.Of(name, requests.Of(name)), Free: *quantity.Of(name, free), Total: *quantity.Of(name, total),
-				})
-			}
+		for _, short := range w.Insufficient(check, r) {
+			quantity := func(amount int64) resource.Quantity { return *resources.Quantity(short.Name, amount) }
+			node.Shortages = append(node.Shortages, Shortage{
+				Resource: short.Name, Asked: quantity(short.Requested), Free: quantity(max(0, short.Capacity-short.Used)), Total: quantity(short.Capacity),
+			})
 		}
+		slices.SortFunc(node.Shortages, func(a, b Shortage) int {
+			return cmp.Compare(resources.InsufficientReason(a.Resource), resources.InsufficientReason(b.Resource))
+		})
 		if r.Status.Plugin() == topology.Name {
 			free := w.FreeZones(a, r.Node)
 			for _, id := range slices.Sorted(maps.Keys(free)) {
@@ -60,7 +60,7 @@ func rejections(w *whatif.Scheduler, a *whatif.Attempt) []Rejection {
 func detail(w *whatif.Scheduler, r whatif.Rejection) string {
 	report := w.Report(r.Node.Node().Name)
 	switch reason := r.Status.Message(); {
-	case r.Status.Plugin() == names.TaintToleration || r.Status.Plugin() == fit.Name && strings.Contains(reason, "taint"):
+	case r.Status.Plugin() == names.TaintToleration || reason == reports.ReasonTaint:
 		var taints []string
 		for _, taint := range taintsOf(w, r.Node, r.Status.Plugin()) {
 			taints = append(taints, taint.ToString())
@@ -68,9 +68,9 @@ func detail(w *whatif.Scheduler, r whatif.Rejection) string {
 		return "taints " + strings.Join(taints, ", ")
 	case report == nil:
 		return ""
-	case reason == cnr.ReasonMalformed:
-		return strings.ReplaceAll(report.Damage().Error(), "\n", "; ")
-	case reason == usage.ReasonStale:
+	case reason == reports.ReasonMalformed:
+		return strings.ReplaceAll(report.Err().Error(), "\n", "; ")
+	case reason == reports.ReasonStale:
 		if beat, ok := report.Heartbeat(); ok && !beat.IsZero() {
 			return "last heartbeat " + beat.UTC().Format(time.RFC3339)
 		}

@@ -10,13 +10,12 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/internal/quantity"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
 )
 
 // Amount words a quantity. Odd numbers of bytes are rounded down to a tenth of a unit.
 func Amount(name v1.ResourceName, q resource.Quantity) string {
-	if bytes := q.Value(); quantity.InBytes(name) && len(q.String()) > len("9999Mi") {
+	if bytes := q.Value(); resources.InBytes(name) && len(q.String()) > len("9999Mi") {
 		for _, unit := range []struct {
 			suffix string
 			size   int64
@@ -26,7 +25,7 @@ func Amount(name v1.ResourceName, q resource.Quantity) string {
 			}
 		}
 	}
-	if name == qos.ReclaimedMilliCPU {
+	if name == resources.ReclaimedMilliCPU {
 		return strconv.FormatInt(q.Value(), 10)
 	}
 	return q.String()
@@ -34,7 +33,7 @@ func Amount(name v1.ResourceName, q resource.Quantity) string {
 
 // ShortName leaves the long prefix off a reclaimed resource.
 func ShortName(name v1.ResourceName) string {
-	if qos.IsReclaimedResource(name) {
+	if resources.IsReclaimed(name) {
 		_, short, _ := strings.Cut(string(name), "/")
 		return short
 	}

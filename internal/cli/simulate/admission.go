@@ -18,9 +18,9 @@ import (
 	"k8s.io/kubernetes/plugin/pkg/admission/priority"
 	"k8s.io/kubernetes/plugin/pkg/admission/runtimeclass"
 
-	"github.com/ebb-scheduler/ebb/internal/adopt"
 	"github.com/ebb-scheduler/ebb/internal/cli/replica"
 	"github.com/ebb-scheduler/ebb/internal/cli/snapshot"
+	"github.com/ebb-scheduler/ebb/internal/policy/convert"
 	"github.com/ebb-scheduler/ebb/pkg/plugins/fit"
 )
 
@@ -30,13 +30,13 @@ type admitter struct {
 		admission.MutationInterface
 		admission.ValidationInterface
 	}
-	adoption adopt.Options
+	adoption convert.Options
 }
 
 // adoptionUnder returns what the chart's policy does with this config. With no
 // profile that can place a reclaimed pod, the chart has no policy.
-func adoptionUnder(config *schedulerconfig.KubeSchedulerConfiguration) adopt.Options {
-	adoption := adopt.Options{PriorityClass: adopt.DefaultPriorityClass}
+func adoptionUnder(config *schedulerconfig.KubeSchedulerConfiguration) convert.Options {
+	adoption := convert.Options{PriorityClass: convert.DefaultPriorityClass}
 	for _, profile := range config.Profiles {
 		enabled := slices.Concat(profile.Plugins.MultiPoint.Enabled, profile.Plugins.Filter.Enabled)
 		if slices.ContainsFunc(enabled, func(p schedulerconfig.Plugin) bool { return p.Name == fit.Name }) {
@@ -48,7 +48,7 @@ func adoptionUnder(config *schedulerconfig.KubeSchedulerConfiguration) adopt.Opt
 
 func (a *admitter) converts() bool { return len(a.adoption.SchedulerNames) > 0 }
 
-func newAdmitter(ctx context.Context, s *snapshot.Snapshot, adoption adopt.Options) (*admitter, error) {
+func newAdmitter(ctx context.Context, s *snapshot.Snapshot, adoption convert.Options) (*admitter, error) {
 	client, err := kubernetes.NewForConfig(replica.New(s).Config())
 	if err != nil {
 		return nil, err

@@ -14,9 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/ebb-scheduler/ebb/internal/adopt"
 	"github.com/ebb-scheduler/ebb/internal/cli/output"
 	"github.com/ebb-scheduler/ebb/internal/cli/snapshot"
+	"github.com/ebb-scheduler/ebb/internal/policy/convert"
 	"github.com/ebb-scheduler/ebb/pkg/plugins/fit"
 )
 
@@ -105,8 +105,8 @@ func (c *creator) template(ctx context.Context, w workload) (*v1.Pod, error) {
 		}
 	}
 	c.addOwner(pod, w)
-	if adopt.Labelled(&pod.ObjectMeta) && !c.admitter.converts() {
-		c.note(w, "its label %s does nothing, as no profile enables %s", adopt.Label, fit.Name)
+	if convert.Labelled(&pod.ObjectMeta) && !c.admitter.converts() {
+		c.note(w, "its label %s does nothing, as no profile enables %s", convert.Label, fit.Name)
 	}
 	pod, err := c.admitter.admit(ctx, pod)
 	if err != nil {

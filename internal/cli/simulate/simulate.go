@@ -14,10 +14,10 @@ import (
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 
-	"github.com/ebb-scheduler/ebb/internal/adopt"
 	"github.com/ebb-scheduler/ebb/internal/cli/snapshot"
 	"github.com/ebb-scheduler/ebb/internal/cli/whatif"
-	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/policy/convert"
 )
 
 // A Simulation is what `simulate -o json` prints.
@@ -127,9 +127,9 @@ func (in *Input) create(ctx context.Context, cluster *snapshot.Snapshot, config 
 		}
 		cluster.Put(kind, objects...)
 	}
-	if _, ok := snapshot.Find[snapshot.Object](cluster, snapshot.PriorityClasses, "", adopt.DefaultPriorityClass); !ok {
+	if _, ok := snapshot.Find[snapshot.Object](cluster, snapshot.PriorityClasses, "", convert.DefaultPriorityClass); !ok {
 		// The chart brings it, along with the policy that refers to it.
-		cluster.Put(snapshot.PriorityClasses, &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: adopt.DefaultPriorityClass}, Value: adopt.DefaultPriority})
+		cluster.Put(snapshot.PriorityClasses, &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: convert.DefaultPriorityClass}, Value: convert.DefaultPriority})
 	}
 	admitter, err := newAdmitter(ctx, cluster.Clone(), adoptionUnder(config))
 	if err != nil {

@@ -21,8 +21,8 @@ import (
 	_ "k8s.io/kubernetes/pkg/apis/resource/install"
 	_ "k8s.io/kubernetes/pkg/apis/storage/install"
 
+	"github.com/ebb-scheduler/ebb/internal/cli/manifest"
 	"github.com/ebb-scheduler/ebb/internal/cli/output"
-	"github.com/ebb-scheduler/ebb/internal/manifest"
 )
 
 // A List has no room for anything about itself, so its first item is a ConfigMap that has.

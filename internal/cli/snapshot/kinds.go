@@ -13,7 +13,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/ebb-scheduler/ebb/internal/cnr"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
 )
 
 // A Kind is a kind of object that a snapshot holds.
@@ -47,7 +47,7 @@ var (
 	ReplicaSets     = namespaced(appsv1.SchemeGroupVersion, "replicasets", "ReplicaSet")
 	StatefulSets    = namespaced(appsv1.SchemeGroupVersion, "statefulsets", "StatefulSet")
 	PriorityClasses = builtIn(schedulingv1.SchemeGroupVersion, "priorityclasses", "PriorityClass")
-	Reports         = Kind{GroupVersionResource: cnr.Resource, Name: "CustomNodeResource", Custom: true}
+	Reports         = Kind{GroupVersionResource: report.Resource, Name: "CustomNodeResource", Custom: true}
 	PodGroups       = Kind{GroupVersionResource: schema.GroupVersionResource{Group: "scheduling.x-k8s.io", Version: "v1alpha1", Resource: "podgroups"}, Name: "PodGroup", Namespaced: true, Custom: true}
 
 	// Of these two, a snapshot holds only the scheduler's own.

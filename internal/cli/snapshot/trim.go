@@ -11,7 +11,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
 )
 
 // readAnnotations are the beginnings of the annotation keys that scheduling

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/ebb-scheduler/ebb/internal/cli/output"
-	"github.com/ebb-scheduler/ebb/internal/offer"
-	"github.com/ebb-scheduler/ebb/internal/quantity"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
 )
 
 const barWidth = 5
@@ -63,7 +63,7 @@ func cores(milli int64) string {
 }
 
 func bytes(n int64) string {
-	return output.Amount(v1.ResourceMemory, *quantity.Of(v1.ResourceMemory, n))
+	return output.Amount(v1.ResourceMemory, *resources.Quantity(v1.ResourceMemory, n))
 }
 
 func (n Node) status() string {
@@ -78,7 +78,7 @@ func (n Node) status() string {
 }
 
 func (c *Cluster) writeTerms(t *output.Text) {
-	sum := func(r offer.ResourceTerms, unit func(int64) string) string {
+	sum := func(r report.ResourceTerms, unit func(int64) string) string {
 		return fmt.Sprintf("%s - %s - %s = %s", unit(r.Budget), unit(r.Online), unit(r.System), unit(r.Target))
 	}
 	var rows [][]string

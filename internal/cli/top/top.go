@@ -11,14 +11,12 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/ebb-scheduler/ebb/internal/cli/snapshot"
-	"github.com/ebb-scheduler/ebb/internal/cnr"
-	"github.com/ebb-scheduler/ebb/internal/offer"
-	"github.com/ebb-scheduler/ebb/internal/preempt/planner"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/internal/quantity"
-	"github.com/ebb-scheduler/ebb/internal/saturate"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state/usage"
 )
 
 // A Status says whether a node's offer stands.
@@ -63,8 +61,8 @@ type Node struct {
 	Damage string `json:"damage,omitempty"`
 	Capacity
 	// Heartbeat is absent for an agent that writes none.
-	Heartbeat *metav1.Time `json:"heartbeat,omitempty"`
-	Terms     *offer.Terms `json:"terms,omitempty"`
+	Heartbeat *metav1.Time  `json:"heartbeat,omitempty"`
+	Terms     *report.Terms `json:"terms,omitempty"`
 	// Taints are those of its report that keep pods off it.
 	Taints         []string `json:"taints,omitempty"`
 	TopologyPolicy string   `json:"topologyPolicy,omitempty"`
@@ -86,7 +84,7 @@ func Of(s *snapshot.Snapshot) *Cluster {
 	c := &Cluster{Time: metav1.NewTime(s.Taken), Nodes: []Node{}}
 	for _, node := range snapshot.All[*v1.Node](s, snapshot.Nodes) {
 		n := Node{Name: node.Name, Status: NoReport}
-		n.CPU.Total, n.Memory.Total = saturate.MilliValue(*node.Status.Allocatable.Cpu()), saturate.Value(*node.Status.Allocatable.Memory())
+		n.CPU.Total, n.Memory.Total = resources.MilliValue(*node.Status.Allocatable.Cpu()), resources.Value(*node.Status.Allocatable.Memory())
 		c.Nodes = append(c.Nodes, n)
 	}
 	slices.SortFunc(c.Nodes, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
@@ -97,64 +95,66 @@ func Of(s *snapshot.Snapshot) *Cluster {
 
 	for _, object := range snapshot.All[*unstructured.Unstructured](s, snapshot.Reports) {
 		if n := byName[object.GetName()]; n != nil {
-			n.readReport(cnr.Parse(object), s.Taken)
+			n.readReport(report.Parse(object), s.Taken)
 		}
 	}
 	for _, pod := range snapshot.All[*v1.Pod](s, snapshot.Pods) {
 		if n := byName[pod.Spec.NodeName]; n != nil {
-			r := planner.RequestsOf(pod)
-			n.add(Capacity{Use{Requested: r.Of(v1.ResourceCPU)}, Use{Requested: r.Of(v1.ResourceMemory)}, Use{Requested: r.Of(qos.ReclaimedMilliCPU)}, Use{Requested: r.Of(qos.ReclaimedMemory)}})
+			r := usage.RequestList(&framework.PodInfo{Pod: pod})
+			n.add(Capacity{Use{Requested: r.Of(v1.ResourceCPU)}, Use{Requested: r.Of(v1.ResourceMemory)}, Use{Requested: r.Of(resources.ReclaimedMilliCPU)}, Use{Requested: r.Of(resources.ReclaimedMemory)}})
 		}
 	}
 	for _, n := range c.Nodes {
 		c.Total.add(n.Capacity)
 	}
 	if s.MissingCRDs.Has(snapshot.Reports) {
-		c.Notes = append(c.Notes, "the CRD "+cnr.CRDName+" is not installed, so no node can lend")
+		c.Notes = append(c.Notes, "the CRD "+report.CRDName+" is not installed, so no node can lend")
 	}
 	return c
 }
 
 func (c *Capacity) add(more Capacity) {
-	sum := func(a, b Use) Use { return Use{saturate.Add(a.Requested, b.Requested), saturate.Add(a.Total, b.Total)} }
+	sum := func(a, b Use) Use {
+		return Use{resources.SaturatingAdd(a.Requested, b.Requested), resources.SaturatingAdd(a.Total, b.Total)}
+	}
 	*c = Capacity{sum(c.CPU, more.CPU), sum(c.Memory, more.Memory), sum(c.LentCPU, more.LentCPU), sum(c.LentMemory, more.LentMemory)}
 }
 
-func (n *Node) readReport(report *cnr.Report, now time.Time) {
-	if beat, ok := report.Heartbeat(); ok && !beat.IsZero() {
+func (n *Node) readReport(cnr *report.Report, now time.Time) {
+	if beat, ok := cnr.Heartbeat(); ok && !beat.IsZero() {
 		n.Heartbeat = &metav1.Time{Time: beat}
 	}
 	// Terms only explain an offer, so one without readable terms stands all the same.
-	if terms := (&offer.Terms{}); json.Unmarshal([]byte(report.Annotations[offer.TermsAnnotation]), terms) == nil {
+	if terms := (&report.Terms{}); json.Unmarshal([]byte(cnr.Annotations[report.TermsAnnotation]), terms) == nil {
 		n.Terms = terms
 	}
-	if err := report.Damage(); err != nil {
+	if err := cnr.Err(); err != nil {
 		n.Damage = strings.ReplaceAll(err.Error(), "\n", "; ")
 	}
 	switch {
-	case report.OfferErr != nil:
+	case cnr.OfferErr != nil:
 		n.Status = Malformed
-	case report.Stale(now):
+	case cnr.Stale(now):
 		n.Status = Stale
 	default:
-		n.Status, n.LentCPU.Total, n.LentMemory.Total = Lending, report.Offer.MilliCPU, report.Offer.Memory
+		n.Status, n.LentCPU.Total, n.LentMemory.Total = Lending, cnr.Offer.MilliCPU, cnr.Offer.Memory
 		if n.Terms != nil && len(n.Terms.Withheld) > 0 {
 			n.Status = Withheld
 		}
 	}
 
-	for _, taint := range report.Taints {
+	for _, taint := range cnr.Taints {
 		n.Taints = append(n.Taints, taint.ToString())
 	}
-	n.TopologyPolicy = string(report.Topology.Policy)
-	for _, zone := range report.Topology.Zones {
+	n.TopologyPolicy = string(cnr.Topology.Policy)
+	for _, zone := range cnr.Topology.Zones {
 		z := Zone{ID: zone.ID, Allocatable: v1.ResourceList{}, Allocated: v1.ResourceList{}}
-		for i, name := range report.Topology.Resources {
+		for i, name := range cnr.Topology.Resources {
 			var allocated int64
 			for _, allocation := range zone.Allocations {
-				allocated = saturate.Add(allocated, allocation.Requests[i])
+				allocated = resources.SaturatingAdd(allocated, allocation.Requests[i])
 			}
-			z.Allocatable[name], z.Allocated[name] = *quantity.Of(name, zone.Allocatable[i]), *quantity.Of(name, allocated)
+			z.Allocatable[name], z.Allocated[name] = *resources.Quantity(name, zone.Allocatable[i]), *resources.Quantity(name, allocated)
 		}
 		n.Zones = append(n.Zones, z)
 	}

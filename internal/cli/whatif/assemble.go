@@ -3,9 +3,7 @@ package whatif
 import (
 	"context"
 	"fmt"
-	"maps"
 	"math"
-	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -13,12 +11,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/events"
-	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	schedulercache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
@@ -27,13 +23,9 @@ import (
 
 	"github.com/ebb-scheduler/ebb/internal/cli/replica"
 	"github.com/ebb-scheduler/ebb/internal/cli/snapshot"
-	"github.com/ebb-scheduler/ebb/internal/cnr"
-	"github.com/ebb-scheduler/ebb/internal/listfirst"
-	"github.com/ebb-scheduler/ebb/internal/preempt/tracker"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/internal/roster"
-	"github.com/ebb-scheduler/ebb/internal/usage"
-	"github.com/ebb-scheduler/ebb/pkg/plugins/coscheduling"
+	"github.com/ebb-scheduler/ebb/internal/kube"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state"
 )
 
 // assemble builds a scheduler whose informers have not started.
@@ -43,14 +35,9 @@ func assemble(ctx context.Context, s *snapshot.Snapshot, profiles []schedulercon
 	w := &Scheduler{
 		Snapshot: s, Classifier: classifier,
 		nodes: schedulercache.NewEmptySnapshot(), replica: replica.New(s),
-		meter:     usage.NewMeter(classifier, usage.Plain, nil, nil),
-		podEvents: make(chan watch.Event), plugins: map[string][]fwk.Plugin{}, deciders: map[string][]schedulerconfig.Plugin{},
+		podEvents: make(chan watch.Event), states: map[string]*state.State{},
 	}
 	client, err := kubernetes.NewForConfig(w.replica.Config())
-	if err != nil {
-		return nil, err
-	}
-	dynamicClient, err := dynamic.NewForConfig(w.replica.Config())
 	if err != nil {
 		return nil, err
 	}
@@ -58,29 +45,23 @@ func assemble(ctx context.Context, s *snapshot.Snapshot, profiles []schedulercon
 	// What is in the factory first is what the plugins get.
 	w.factory = informers.NewSharedInformerFactory(client, 0)
 	w.factory.InformerFor(&v1.Pod{}, w.podInformer)
-	w.reports = cnr.Install(ctx, w.factory, dynamicClient, frozenClock{at: s.Taken})
-	tracker.For(w.factory, frozenClock{at: s.Taken})
-	plugins = maps.Clone(plugins)
-	build := plugins[coscheduling.Name]
-	plugins[coscheduling.Name] = func(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
-		// Only now: a roster that no plugin has asked for has no queue to act on.
-		roster.Install(ctx, w.factory, dynamicClient, frozenClock{at: s.Taken})
-		return build(ctx, args, handle)
-	}
+	state.Install(w.factory, state.Options{Clock: frozenClock{at: s.Taken}})
 
 	w.upstream, err = scheduler.New(ctx, client, w.factory, nil,
 		func(string) events.EventRecorderLogger { return &events.FakeRecorder{} },
 		scheduler.WithKubeConfig(w.replica.Config()),
 		scheduler.WithProfiles(profiles...),
 		scheduler.WithExtenders(muted(extenders)...),
-		scheduler.WithFrameworkOutOfTreeRegistry(w.keeping(plugins)),
+		scheduler.WithFrameworkOutOfTreeRegistry(plugins),
 		scheduler.WithNodeInfoSnapshot(w.nodes))
 	if err != nil {
 		return nil, fmt.Errorf("assemble the scheduler: %w", err)
 	}
 	for name, built := range w.upstream.Profiles {
-		points := built.ListPlugins()
-		w.deciders[name] = slices.Concat(points.Filter.Enabled, points.Permit.Enabled)
+		w.states[name] = state.For(built)
+		if w.reports, err = w.states[name].Reports(ctx); err != nil {
+			return nil, err
+		}
 	}
 	return w, nil
 }
@@ -98,20 +79,7 @@ func (w *Scheduler) podInformer(kubernetes.Interface, time.Duration) cache.Share
 	follow := func(context.Context, metav1.ListOptions) (watch.Interface, error) {
 		return watch.NewProxyWatcher(w.podEvents), nil
 	}
-	return cache.NewSharedIndexInformer(listfirst.Source(list, follow), &v1.Pod{}, 0, cache.Indexers{})
-}
-
-// keeping returns factories that also put what they build in w.plugins.
-func (w *Scheduler) keeping(factories frameworkruntime.Registry) frameworkruntime.Registry {
-	keeping := frameworkruntime.Registry{}
-	for name, build := range factories {
-		keeping[name] = func(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
-			plugin, err := build(ctx, args, handle)
-			w.plugins[handle.ProfileName()] = append(w.plugins[handle.ProfileName()], plugin)
-			return plugin, err
-		}
-	}
-	return keeping
+	return cache.NewSharedIndexInformer(kube.ListFirst(list, follow), &v1.Pod{}, 0, cache.Indexers{})
 }
 
 // muted keeps what extenders mean for upstream's resource filter, and calls none:

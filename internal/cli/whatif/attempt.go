@@ -13,7 +13,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
-	"github.com/ebb-scheduler/ebb/internal/preempt/planner"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/planner"
 )
 
 // An Attempt is one scheduling cycle up to the choice of a node. Unlike the

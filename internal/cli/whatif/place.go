@@ -14,7 +14,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
-	"github.com/ebb-scheduler/ebb/internal/preempt/planner"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/planner"
 	"github.com/ebb-scheduler/ebb/pkg/plugins/coscheduling"
 )
 

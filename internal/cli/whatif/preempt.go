@@ -11,7 +11,9 @@ import (
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"github.com/ebb-scheduler/ebb/internal/preempt/planner"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/config/profile"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/planner"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state"
 )
 
 // explainer is QoSAwarePreemption, asked what it would do.
@@ -20,7 +22,7 @@ type explainer interface {
 }
 
 func (w *Scheduler) plan(ctx context.Context, a *Attempt) (err error) {
-	if plugin, ok := pluginOf[explainer](w, a.profile.ProfileName()); ok {
+	if plugin, ok := state.Plugin[explainer](w.states[a.profile.ProfileName()], profile.Preemption); ok {
 		a.Plan, err = plugin.Plan(ctx, a.state, a.Pod, a.diagnosis.NodeToStatus)
 	}
 	return err

@@ -7,7 +7,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
-	"github.com/ebb-scheduler/ebb/internal/gang"
+	"github.com/ebb-scheduler/ebb/internal/policy/gang"
 	"github.com/ebb-scheduler/ebb/pkg/plugins/coscheduling"
 )
 

@@ -17,12 +17,12 @@ import (
 
 	"github.com/ebb-scheduler/ebb/internal/cli/replica"
 	"github.com/ebb-scheduler/ebb/internal/cli/snapshot"
-	"github.com/ebb-scheduler/ebb/internal/cnr"
-	"github.com/ebb-scheduler/ebb/internal/configfile"
-	"github.com/ebb-scheduler/ebb/internal/profile"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/internal/registry"
-	"github.com/ebb-scheduler/ebb/internal/usage"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/config"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/config/profile"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/registry"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state/reports"
 )
 
 // A Scheduler is a scheduler that is never run, on a cluster that is only a copy.
@@ -35,15 +35,12 @@ type Scheduler struct {
 	nodes      *schedulercache.Snapshot
 	replica    *replica.Replica
 	factory    informers.SharedInformerFactory
-	reports    *cnr.Source
-	meter      *usage.Meter
+	reports    *reports.Source
 	podEvents  chan watch.Event
 	queueSort  fwk.LessFunc
 	stockAdded bool
-	// plugins holds ebb's plugins by profile, as the framework does not give them back.
-	plugins map[string][]fwk.Plugin
-	// deciders holds each profile's Filter and Permit plugins.
-	deciders map[string][]schedulerconfig.Plugin
+	// states are by profile.
+	states map[string]*state.State
 }
 
 // Start returns a scheduler that has read the snapshot. If the config leaves the
@@ -79,7 +76,7 @@ func stockProfile(ctx context.Context, other schedulerconfig.KubeSchedulerProfil
 	if err != nil {
 		return stock, err
 	}
-	config, err := configfile.Default()
+	config, err := config.Default()
 	if err != nil {
 		return stock, err
 	}
@@ -100,14 +97,4 @@ func (w *Scheduler) NotesOn(pod *v1.Pod) []string {
 		return []string{"the config has no profile named " + v1.DefaultSchedulerName + ", so pods that name it, or no scheduler, were judged by the stock profile"}
 	}
 	return nil
-}
-
-// pluginOf returns the profile's plugin that has T's methods.
-func pluginOf[T any](w *Scheduler, profile string) (found T, ok bool) {
-	for _, plugin := range w.plugins[profile] {
-		if found, ok = plugin.(T); ok {
-			break
-		}
-	}
-	return found, ok
 }

@@ -15,13 +15,14 @@ import (
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
 	"github.com/ebb-scheduler/ebb/apis/config/validation"
-	"github.com/ebb-scheduler/ebb/internal/cnr"
-	"github.com/ebb-scheduler/ebb/internal/configscheme"
-	"github.com/ebb-scheduler/ebb/internal/cyclestate"
-	"github.com/ebb-scheduler/ebb/internal/profile"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/internal/scoring"
-	"github.com/ebb-scheduler/ebb/internal/usage"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/policy/scoring"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/config"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/config/profile"
+	_ "github.com/ebb-scheduler/ebb/internal/scheduler/hooks" // Migrates old config files under upstream's command too.
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state/reports"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state/usage"
 )
 
 // Name is the plugin's name in a profile.
@@ -29,14 +30,14 @@ const Name = profile.Balanced
 
 type plugin struct {
 	classifier qos.Classifier
-	meter      *usage.Meter
-	reports    *cnr.Source
+	calculator *usage.Calculator
+	reports    *reports.Source
 }
 
 var (
-	_ fwk.ScorePlugin = &plugin{}
-	_ fwk.SignPlugin  = &plugin{}
-	_ usage.Glancer   = &plugin{}
+	_ fwk.ScorePlugin     = &plugin{}
+	_ fwk.SignPlugin      = &plugin{}
+	_ usage.FastEvaluator = &plugin{}
 )
 
 // New builds the plugin, for app.WithPlugin. It reads the built-in QoS annotation.
@@ -47,19 +48,22 @@ func New(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugi
 // Factory is New for ebb's own programs, whose flags add QoS annotations.
 func Factory(classifier qos.Classifier) frameworkruntime.PluginFactory {
 	return func(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
-		args, err := configscheme.Args(object, validation.ValidateQoSAwareNodeResourcesBalancedAllocationArgs)
+		args, err := config.Args(object, validation.ValidateQoSAwareNodeResourcesBalancedAllocationArgs)
 		if err != nil {
 			return nil, err
 		}
-		reports, err := cnr.For(ctx, handle)
+		shared := state.For(handle)
+		reports, err := shared.Reports(ctx)
 		if err != nil {
 			return nil, err
 		}
-		return &plugin{
+		pl := &plugin{
 			classifier: classifier,
-			meter:      usage.NewMeter(classifier, usage.Plain, args.Resources, args.ReclaimedResources),
+			calculator: usage.NewCalculator(classifier, usage.Actual, args.Resources, args.ReclaimedResources),
 			reports:    reports,
-		}, nil
+		}
+		shared.Register(pl)
+		return pl, nil
 	}
 }
 
@@ -67,38 +71,38 @@ func (*plugin) Name() string { return Name }
 
 // cycle is what holds for the pod on every node.
 type cycle struct {
-	demand *usage.Demand
-	offers usage.Offers
+	requests *usage.PodRequests
+	offers   usage.Offers
 }
 
 func (pl *plugin) Score(_ context.Context, state fwk.CycleState, pod *v1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
-	c := cyclestate.Get(state, Name, func() cycle {
-		return cycle{demand: usage.DemandIn(state, pod, pl.classifier), offers: usage.Offers{Reports: pl.reports.View(), Now: pl.reports.Now()}}
+	c := usage.OncePerCycle(state, Name, func() cycle {
+		return cycle{requests: usage.RequestsIn(state, pod, pl.classifier), offers: usage.Offers{Reports: pl.reports.View(), Now: pl.reports.Now()}}
 	})
 	var buffer usage.LoadBuffer
-	loads, ok := pl.meter.Loads(&buffer, c.demand, node, c.offers)
+	loads, ok := pl.calculator.Loads(&buffer, c.requests, node, c.offers)
 	if !ok {
 		return 0, nil
 	}
 	return scoring.Balance(loads), nil
 }
 
-// Glance is Score.
-func (pl *plugin) Glance(state fwk.CycleState, pod *v1.Pod) usage.Glance {
-	demand := usage.DemandIn(state, pod, pl.classifier)
+// FastEval is Score.
+func (pl *plugin) FastEval(state fwk.CycleState, pod *v1.Pod) usage.FastEval {
+	requests := usage.RequestsIn(state, pod, pl.classifier)
 	var buffer usage.LoadBuffer
-	return func(node *usage.Gauge) (usage.Sight, int64) {
-		loads, ok := pl.meter.GaugedLoads(&buffer, demand, node)
+	return func(node *usage.NodeSummary) (usage.FastResult, int64) {
+		loads, ok := pl.calculator.SummaryLoads(&buffer, requests, node)
 		if !ok {
-			return usage.Passes, 0
+			return usage.FastFits, 0
 		}
-		return usage.Passes, scoring.Balance(loads)
+		return usage.FastFits, scoring.Balance(loads)
 	}
 }
 
 func (*plugin) ScoreExtensions() fwk.ScoreExtensions { return nil }
 
 func (pl *plugin) SignPod(_ context.Context, pod *v1.Pod) ([]fwk.SignFragment, *fwk.Status) {
-	demand := usage.DemandOf(pod, pl.classifier)
-	return demand.Sign()
+	requests := usage.RequestsOf(pod, pl.classifier)
+	return requests.Sign()
 }

@@ -18,18 +18,20 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/ebb-scheduler/ebb/apis/config/validation"
-	"github.com/ebb-scheduler/ebb/internal/configscheme"
-	"github.com/ebb-scheduler/ebb/internal/cyclestate"
-	"github.com/ebb-scheduler/ebb/internal/gang"
-	"github.com/ebb-scheduler/ebb/internal/profile"
-	"github.com/ebb-scheduler/ebb/internal/roster"
+	"github.com/ebb-scheduler/ebb/internal/policy/gang"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/config"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/config/profile"
+	_ "github.com/ebb-scheduler/ebb/internal/scheduler/hooks" // Migrates old config files under upstream's command too.
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state/gangs"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state/usage"
 )
 
 // Name is the plugin's name in a profile.
 const Name = profile.Coscheduling
 
 const (
-	// permitMargin lets the roster's timer, which rejects a gang as one, run out before the scheduler's.
+	// permitMargin lets the gang manager's timer, which rejects a gang as one, run out before the scheduler's.
 	permitMargin = 10 * time.Second
 	// maxSeconds is a century, which leaves a Duration room for jitter.
 	maxSeconds = 100 * 365 * 24 * 60 * 60
@@ -37,9 +39,10 @@ const (
 
 type plugin struct {
 	handle   fwk.Handle
+	shared   *state.State
 	policy   gang.Policy
-	roster   *roster.Roster
-	capacity capacity
+	gangs    *gangs.Manager
+	capacity *capacity
 	releaser *releaser // nil if bound members always stay
 }
 
@@ -56,16 +59,17 @@ var (
 
 // New builds the plugin, for app.WithPlugin.
 func New(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
-	args, err := configscheme.Args(object, validation.ValidateCoschedulingArgs)
+	args, err := config.Args(object, validation.ValidateCoschedulingArgs)
 	if err != nil {
 		return nil, err
 	}
-	gangs, err := roster.For(ctx, handle)
+	shared := state.For(handle)
+	gangs, err := shared.Gangs(ctx)
 	if err != nil {
 		return nil, err
 	}
 	releaser := newReleaser(ctx, handle, time.Duration(min(args.PartialGangTimeoutSeconds, maxSeconds))*time.Second)
-	return &plugin{handle: handle, roster: gangs, releaser: releaser, policy: gang.Policy{
+	return &plugin{handle: handle, shared: shared, capacity: newCapacity(ctx, handle), gangs: gangs, releaser: releaser, policy: gang.Policy{
 		Wait:          time.Duration(min(args.PermitWaitingTimeSeconds, maxSeconds)) * time.Second,
 		MinBackoff:    time.Duration(min(args.PodGroupBackoffSeconds, maxSeconds)) * time.Second,
 		RejectPercent: int(args.PodGroupRejectPercentage),
@@ -81,13 +85,13 @@ func gangToJoin(pod *v1.Pod) (key gang.Key, isMember bool) {
 	return key, isMember && !resourcehelper.IsPodResizeDeferred(pod)
 }
 
-// hold returns why the pod's gang may not take nodes in this cycle, or "".
-func (pl *plugin) hold(state fwk.CycleState, pod *v1.Pod, key gang.Key) string {
-	return *cyclestate.Get(state, Name, func() string {
-		s := pl.roster.Standing(key)
+// blockedReason returns why the pod's gang may not take nodes in this cycle, or "".
+func (pl *plugin) blockedReason(state fwk.CycleState, pod *v1.Pod, key gang.Key) string {
+	return *usage.OncePerCycle(state, Name, func() string {
+		s := pl.gangs.Status(key)
 		// Once a member waits the gang has been admitted, and its filters will tell.
-		if s.Hold != "" || s.Met() || s.Waiting > 0 || len(s.Group.Spec.MinResources) == 0 {
-			return s.Hold
+		if s.BlockedReason != "" || s.Met() || s.Waiting > 0 || len(s.Group.Spec.MinResources) == 0 {
+			return s.BlockedReason
 		}
 		nodes, _ := pl.handle.SnapshotSharedLister().NodeInfos().List() // A snapshot never fails to list.
 		if shortfall := pl.capacity.shortfall(s.Group, pod, nodes); shortfall != "" {
@@ -100,7 +104,7 @@ func (pl *plugin) hold(state fwk.CycleState, pod *v1.Pod, key gang.Key) string {
 // PreFilter turns away the members of a gang that cannot start, before they take or preempt anything.
 func (pl *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
 	if key, isMember := gangToJoin(pod); isMember {
-		if reason := pl.hold(state, pod, key); reason != "" {
+		if reason := pl.blockedReason(state, pod, key); reason != "" {
 			return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reason)
 		}
 	}
@@ -117,23 +121,23 @@ func (pl *plugin) PostFilter(_ context.Context, state fwk.CycleState, pod *v1.Po
 	noNomination, unchanged := framework.NewPostFilterResultWithNominatedNode(""), fwk.NewStatus(fwk.Unschedulable)
 	key, isMember := gangToJoin(pod)
 	if isMember && pl.releaser != nil {
-		pl.roster.WatchPartial(pod, pl.releaser.after, pl.releaser.release)
+		pl.gangs.WatchPartial(pod, pl.releaser.after, pl.releaser.release)
 	}
 	switch {
 	case !isMember:
 		return nil, unchanged
-	case pl.hold(state, pod, key) != "":
+	case pl.blockedReason(state, pod, key) != "":
 		return noNomination, unchanged
-	case pl.roster.Standing(key).Awaiting || pl.awaitsOwnVictim(pod):
+	case pl.gangs.Status(key).AwaitingVictims || pl.awaitsOwnVictim(pod):
 		return nil, unchanged
-	case pl.roster.Fail(pod, pl.policy, func() string { return pl.summarize(statuses) }):
+	case pl.gangs.Fail(pod, pl.policy, func() string { return pl.summarize(statuses) }):
 		return noNomination, fwk.NewStatus(fwk.Unschedulable, fmt.Sprintf("PodGroup %s cannot start whole, and is backing off", key.Name))
 	default:
 		return nil, unchanged
 	}
 }
 
-// awaitsOwnVictim knows of preemptions that the roster does not: those of
+// awaitsOwnVictim knows of preemptions that the gang manager does not: those of
 // DefaultPreemption, and those from before a restart.
 func (pl *plugin) awaitsOwnVictim(pod *v1.Pod) bool {
 	node, err := pl.handle.SnapshotSharedLister().NodeInfos().Get(pod.Status.NominatedNodeName)
@@ -155,7 +159,7 @@ func (pl *plugin) summarize(statuses fwk.NodeToStatusReader) string {
 }
 
 func (pl *plugin) Reserve(_ context.Context, _ fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
-	if _, isMember := gangToJoin(pod); isMember && !pl.roster.Reserve(pod, node, pl.policy) {
+	if _, isMember := gangToJoin(pod); isMember && !pl.gangs.Reserve(pod, node, pl.policy) {
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "the pod has been deleted or has left its PodGroup")
 	}
 	return nil
@@ -163,7 +167,7 @@ func (pl *plugin) Reserve(_ context.Context, _ fwk.CycleState, pod *v1.Pod, node
 
 func (pl *plugin) Unreserve(_ context.Context, _ fwk.CycleState, pod *v1.Pod, _ string) {
 	if _, isMember := gangToJoin(pod); isMember {
-		pl.roster.Unreserve(pod)
+		pl.gangs.Unreserve(pod)
 	}
 }
 
@@ -172,9 +176,9 @@ func (pl *plugin) Permit(_ context.Context, _ fwk.CycleState, pod *v1.Pod, _ str
 	if _, isMember := gangToJoin(pod); !isMember {
 		return nil, 0
 	}
-	switch timeout, refusal := pl.roster.Permit(pod); {
-	case refusal != "":
-		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, refusal), 0
+	switch timeout, rejection := pl.gangs.Permit(pod); {
+	case rejection != "":
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, rejection), 0
 	case timeout > 0:
 		return fwk.NewStatus(fwk.Wait), timeout + permitMargin
 	default:

@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
-	"github.com/ebb-scheduler/ebb/test/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
 )
 
 func TestALonePodKeepsItsPlaceOnlyForAFewAttempts(t *testing.T) {

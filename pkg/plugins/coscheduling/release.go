@@ -13,10 +13,11 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/utils/clock"
 
-	"github.com/ebb-scheduler/ebb/internal/evict"
-	"github.com/ebb-scheduler/ebb/internal/gang"
-	"github.com/ebb-scheduler/ebb/internal/preempt"
-	"github.com/ebb-scheduler/ebb/internal/preempt/tracker"
+	"github.com/ebb-scheduler/ebb/internal/kube"
+	"github.com/ebb-scheduler/ebb/internal/policy/gang"
+	"github.com/ebb-scheduler/ebb/internal/policy/preempt"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state/disruptions"
 )
 
 // A releaser evicts the bound members of a gang that cannot be completed. They are
@@ -26,7 +27,8 @@ type releaser struct {
 	handle  fwk.Handle
 	after   time.Duration
 	classes schedulinglisters.PriorityClassLister
-	tracker *tracker.Tracker
+	tracker *disruptions.Tracker
+	clock   clock.PassiveClock
 }
 
 // newReleaser returns nil for a timeout of 0, and the scheduler then needs no further rights.
@@ -34,14 +36,14 @@ func newReleaser(ctx context.Context, handle fwk.Handle, after time.Duration) *r
 	if after == 0 {
 		return nil
 	}
-	informers := handle.SharedInformerFactory()
+	shared := state.For(handle)
 	return &releaser{
 		ctx: ctx, handle: handle, after: after,
-		classes: informers.Scheduling().V1().PriorityClasses().Lister(), tracker: tracker.For(informers, clock.RealClock{}),
+		classes: handle.SharedInformerFactory().Scheduling().V1().PriorityClasses().Lister(), tracker: shared.Disruptions(), clock: shared.Clock(),
 	}
 }
 
-// release evicts all or none. The roster calls it again for any that an error leaves.
+// release evicts all or none. The gang manager calls it again for any that an error leaves.
 func (r *releaser) release(bound []*v1.Pod) {
 	logger := klog.FromContext(r.ctx)
 	if i := slices.IndexFunc(bound, r.mustStay); i >= 0 {
@@ -50,7 +52,7 @@ func (r *releaser) release(bound []*v1.Pod) {
 	}
 	for _, pod := range bound {
 		key, _ := gang.KeyOf(pod)
-		switch err := evict.Once(r.ctx, r.handle.ClientSet().CoreV1(), pod, nil); {
+		switch err := kube.Evict(r.ctx, r.handle.ClientSet().CoreV1(), pod, nil); {
 		case err == nil:
 			logger.V(2).Info("Released a member of a partly bound gang", "pod", klog.KObj(pod), "podGroup", key)
 			r.handle.EventRecorder().WithLogger(logger).Eventf(pod, nil, v1.EventTypeWarning, "GangReleased", "Evicting",
@@ -65,6 +67,6 @@ func (r *releaser) release(bound []*v1.Pod) {
 // budget counts, as one that let only some members go would have their successors evicted without end.
 func (r *releaser) mustStay(pod *v1.Pod) bool {
 	class, _ := r.classes.Get(pod.Spec.PriorityClassName) // nil if there is none
-	return metav1.GetControllerOf(pod) == nil || preempt.Shielded(pod, class, r.tracker.Clock().Now()) ||
+	return metav1.GetControllerOf(pod) == nil || preempt.Protected(pod, class, r.clock.Now()) ||
 		len(r.tracker.Budgets().Selectors.Matching(pod)) > 0
 }

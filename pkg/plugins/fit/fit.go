@@ -17,34 +17,38 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/features"
+	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/helper"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
 	"github.com/ebb-scheduler/ebb/apis/config/validation"
-	"github.com/ebb-scheduler/ebb/internal/cnr"
-	"github.com/ebb-scheduler/ebb/internal/configscheme"
-	"github.com/ebb-scheduler/ebb/internal/cyclestate"
-	"github.com/ebb-scheduler/ebb/internal/profile"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/internal/scoring"
-	"github.com/ebb-scheduler/ebb/internal/unenforced"
-	"github.com/ebb-scheduler/ebb/internal/usage"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
+	"github.com/ebb-scheduler/ebb/internal/policy/scoring"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/config"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/config/profile"
+	_ "github.com/ebb-scheduler/ebb/internal/scheduler/hooks" // Migrates old config files under upstream's command too.
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state/reports"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state/usage"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/wakeup"
 )
 
 // Name is the plugin's name in a profile.
 const Name = profile.Fit
 
-const (
-	reasonTaint              = "node(s) had untolerated CustomNodeResource taint(s)"
-	reasonInsufficientCPU    = "Insufficient " + string(qos.ReclaimedMilliCPU)
-	reasonInsufficientMemory = "Insufficient " + string(qos.ReclaimedMemory)
+var (
+	reasonInsufficientCPU    = resources.InsufficientReason(resources.ReclaimedMilliCPU)
+	reasonInsufficientMemory = resources.InsufficientReason(resources.ReclaimedMemory)
 )
 
 type plugin struct {
-	handle            fwk.Handle
+	shared            *state.State
 	classifier        qos.Classifier
-	meter             *usage.Meter
+	calculator        *usage.Calculator
 	native, reclaimed scoring.Strategy
-	waker             *cnr.Waker[*usage.Demand]
+	requeuer          *wakeup.Requeuer[*usage.PodRequests]
 	// compareTolerations enables the Gt and Lt operators, as for Node taints.
 	compareTolerations bool
 	// queuesResizes is whether running pods come back to make room for a resize.
@@ -68,45 +72,61 @@ func New(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugi
 // Factory is New for ebb's own programs, whose flags add QoS annotations.
 func Factory(classifier qos.Classifier) frameworkruntime.PluginFactory {
 	return func(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
-		args, err := configscheme.Args(object, validation.ValidateQoSAwareNodeResourcesFitArgs)
+		args, err := config.Args(object, validation.ValidateQoSAwareNodeResourcesFitArgs)
 		if err != nil {
 			return nil, err
 		}
-		waker, err := cnr.NewWaker(ctx, handle, mayLetIn)
+		requeuer, err := wakeup.NewRequeuer(ctx, handle, isSchedulableAfterReportChange)
 		if err != nil {
 			return nil, err
 		}
 		s := args.ScoringStrategy
 		pl := &plugin{
-			handle:             handle,
+			shared:             state.For(handle),
 			classifier:         classifier,
-			meter:              usage.NewMeter(classifier, usage.Padded, s.Resources, s.ReclaimedResources),
-			native:             scoring.NewStrategy(s.Type, s.RequestedToCapacityRatio),
-			reclaimed:          scoring.NewStrategy(s.Type, s.ReclaimedRequestedToCapacityRatio),
-			waker:              waker,
+			calculator:         usage.NewCalculator(classifier, usage.NonZero, s.Resources, s.ReclaimedResources),
+			native:             scoring.NewStrategy(s.Type, shapeOf(s.RequestedToCapacityRatio)),
+			reclaimed:          scoring.NewStrategy(s.Type, shapeOf(s.ReclaimedRequestedToCapacityRatio)),
+			requeuer:           requeuer,
 			compareTolerations: utilfeature.DefaultFeatureGate.Enabled(features.TaintTolerationComparisonOperators),
 			queuesResizes:      utilfeature.DefaultFeatureGate.Enabled(features.InPlacePodVerticalScalingSchedulerPreemption),
 		}
 		if err := pl.watchNodes(handle.SharedInformerFactory().Core().V1().Nodes().Informer()); err != nil {
 			return nil, err
 		}
+		pl.shared.Register(pl)
 		return pl, nil
 	}
+}
+
+// shapeOf returns nil if no ratio is configured.
+func shapeOf(ratio *schedulerconfig.RequestedToCapacityRatioParam) func(int64) int64 {
+	if ratio == nil {
+		return nil
+	}
+	points := make(helper.FunctionShape, len(ratio.Shape))
+	for i, point := range ratio.Shape {
+		points[i] = helper.FunctionShapePoint{
+			Utilization: int64(point.Utilization),
+			Score:       int64(point.Score) * fwk.MaxScore / schedulerconfig.MaxCustomPriorityScore,
+		}
+	}
+	return helper.BuildBrokenLinearFunction(points)
 }
 
 func (*plugin) Name() string { return Name }
 
 // cycle is what holds for the pod on every node.
 type cycle struct {
-	demand *usage.Demand
-	offers usage.Offers
+	requests *usage.PodRequests
+	offers   usage.Offers
 }
 
 func (pl *plugin) cycle(state fwk.CycleState, pod *v1.Pod) *cycle {
-	return cyclestate.Get(state, Name, func() cycle {
-		demand := usage.DemandIn(state, pod, pl.classifier)
-		reports := pl.waker.Watch(pod, demand)
-		return cycle{demand: demand, offers: usage.Offers{Reports: reports, Now: pl.waker.Now()}}
+	return usage.OncePerCycle(state, Name, func() cycle {
+		requests := usage.RequestsIn(state, pod, pl.classifier)
+		reports := pl.requeuer.Watch(pod, requests)
+		return cycle{requests: requests, offers: usage.Offers{Reports: reports, Now: pl.requeuer.Now()}}
 	})
 }
 
@@ -121,7 +141,7 @@ func (pl *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod
 	if pl.isResizing(pod) {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
-	return nil, checkLevel(pl.cycle(state, pod).demand.LevelErr)
+	return nil, checkLevel(pl.cycle(state, pod).requests.LevelErr)
 }
 
 func (*plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
@@ -131,28 +151,28 @@ func (pl *plugin) Filter(ctx context.Context, state fwk.CycleState, pod *v1.Pod,
 		return nil
 	}
 	c := pl.cycle(state, pod)
-	if status := checkLevel(c.demand.LevelErr); status != nil {
+	if status := checkLevel(c.requests.LevelErr); status != nil {
 		return status
 	}
 
 	name := node.Node().Name
-	var offer qos.Amounts
-	if c.demand.NeedsOffer() {
+	var offer resources.Amounts
+	if c.requests.NeedsOffer() {
 		var reason string
 		if offer, reason = c.offers.Of(name); reason != "" {
 			return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reason)
 		}
-		if c.demand.InitBorrows && refusesBorrowingInit(node.Node(), c.offers.Reports.Get(name)) {
+		if c.requests.InitBorrows && refusesBorrowingInit(node.Node(), c.offers.Reports.Get(name)) {
 			return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reasonOldKubelet)
 		}
 	}
-	if report := c.offers.Reports.Get(name); report != nil && !pl.tolerates(ctx, pod, c.demand.Level, report) {
-		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reasonTaint)
+	if report := c.offers.Reports.Get(name); report != nil && !pl.tolerates(ctx, pod, c.requests.Level, report) {
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reports.ReasonTaint)
 	}
-	if c.demand.Reclaimed.IsZero() {
+	if c.requests.Reclaimed.IsZero() {
 		return nil
 	}
-	return checkRoom(c.demand.Reclaimed, pl.meter.Borrowed(node), offer)
+	return checkResources(c.requests.Reclaimed, pl.calculator.Borrowed(node), offer)
 }
 
 func checkLevel(err error) *fwk.Status {
@@ -162,7 +182,7 @@ func checkLevel(err error) *fwk.Status {
 	return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, err.Error())
 }
 
-func (pl *plugin) tolerates(ctx context.Context, pod *v1.Pod, level qos.Level, report *cnr.Report) bool {
+func (pl *plugin) tolerates(ctx context.Context, pod *v1.Pod, level qos.Level, report *report.Report) bool {
 	for i := range report.Taints {
 		taint := &report.Taints[i]
 		if taint.QoSLevel != "" && taint.QoSLevel != level {
@@ -175,15 +195,10 @@ func (pl *plugin) tolerates(ctx context.Context, pod *v1.Pod, level qos.Level, r
 	return true
 }
 
-// roomLeft is never negative, so a resource that a pod does not request is no
-// obstacle, even if the node has since lent less of it than is in use.
-func roomLeft(borrowed, offer qos.Amounts) qos.Amounts {
-	return qos.Amounts{MilliCPU: max(0, offer.MilliCPU-borrowed.MilliCPU), Memory: max(0, offer.Memory-borrowed.Memory)}
-}
-
-func checkRoom(request, borrowed, offer qos.Amounts) *fwk.Status {
+func checkResources(request, borrowed, offer resources.Amounts) *fwk.Status {
 	var reasons []string
-	left := roomLeft(borrowed, offer)
+	// Never negative, so a resource that the pod does not request is no obstacle on a node that now lends less than is in use.
+	left := offer.Minus(borrowed)
 	if request.MilliCPU > left.MilliCPU {
 		reasons = append(reasons, reasonInsufficientCPU)
 	}
@@ -203,12 +218,12 @@ func checkRoom(request, borrowed, offer qos.Amounts) *fwk.Status {
 func (pl *plugin) Score(_ context.Context, state fwk.CycleState, pod *v1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
 	c := pl.cycle(state, pod)
 	var buffer usage.LoadBuffer
-	loads, _ := pl.meter.Loads(&buffer, c.demand, node, c.offers) // No loads score 0.
-	return pl.strategyFor(c.demand).Score(loads), nil
+	loads, _ := pl.calculator.Loads(&buffer, c.requests, node, c.offers) // No loads score 0.
+	return pl.strategyFor(c.requests).Score(loads), nil
 }
 
-func (pl *plugin) strategyFor(demand *usage.Demand) scoring.Strategy {
-	if demand.Level == qos.Reclaimed {
+func (pl *plugin) strategyFor(requests *usage.PodRequests) scoring.Strategy {
+	if requests.Level == qos.Reclaimed {
 		return pl.reclaimed
 	}
 	return pl.native
@@ -218,16 +233,16 @@ func (*plugin) ScoreExtensions() fwk.ScoreExtensions { return nil }
 
 // Reserve has nothing to record, as an assumed pod is already in its NodeInfo.
 // It warns of unchecked NUMA binding, for profiles that lack NodeResourceTopology.
-func (pl *plugin) Reserve(_ context.Context, state fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
-	unenforced.Warn(pl.handle, pl.classifier, state, pod, node)
+func (pl *plugin) Reserve(_ context.Context, cycleState fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
+	pl.shared.WarnIfNUMANotEnforced(pl.classifier, cycleState, pod, node)
 	return nil
 }
 
 func (*plugin) Unreserve(context.Context, fwk.CycleState, *v1.Pod, string) {}
 
 func (pl *plugin) SignPod(_ context.Context, pod *v1.Pod) ([]fwk.SignFragment, *fwk.Status) {
-	demand := usage.DemandOf(pod, pl.classifier)
-	fragments, status := demand.Sign()
+	requests := usage.RequestsOf(pod, pl.classifier)
+	fragments, status := requests.Sign()
 	if status != nil {
 		return nil, status
 	}

@@ -17,9 +17,10 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/ebb-scheduler/ebb/apis/config"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/plugintest"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/plugintest"
 )
 
 type specs = []schedulerconfig.ResourceSpec
@@ -32,7 +33,7 @@ func leastAllocated() *config.ScoringStrategy {
 	return &config.ScoringStrategy{
 		Type:               schedulerconfig.LeastAllocated,
 		Resources:          specs{spec(v1.ResourceCPU, 1), spec(v1.ResourceMemory, 1)},
-		ReclaimedResources: specs{spec(qos.ReclaimedMilliCPU, 1), spec(qos.ReclaimedMemory, 1)},
+		ReclaimedResources: specs{spec(resources.ReclaimedMilliCPU, 1), spec(resources.ReclaimedMemory, 1)},
 	}
 }
 
@@ -91,12 +92,12 @@ func TestReclaimedScore(t *testing.T) {
 	}{
 		"no report":                            {node: "absent", want: 0},
 		"a malformed report":                   {node: "negative", want: 0},
-		"a repeat counts by its last weight":   {"n", specs{spec(qos.ReclaimedMilliCPU, 9), spec(qos.ReclaimedMemory, 1), spec(qos.LegacyReclaimedMilliCPU, 2)}, nil, (20*2 + 80) / 3},
-		"other names are skipped":              {"n", specs{spec(v1.ResourceCPU, 9), spec(qos.ReclaimedMemory, 1)}, nil, 80},
+		"a repeat counts by its last weight":   {"n", specs{spec(resources.ReclaimedMilliCPU, 9), spec(resources.ReclaimedMemory, 1), spec(resources.LegacyReclaimedMilliCPU, 2)}, nil, (20*2 + 80) / 3},
+		"other names are skipped":              {"n", specs{spec(v1.ResourceCPU, 9), spec(resources.ReclaimedMemory, 1)}, nil, 80},
 		"nothing is left to score":             {"n", specs{spec(v1.ResourceCPU, 1)}, nil, 0},
-		"a reclaimed pod is padded":            {"n", specs{spec(qos.ReclaimedMilliCPU, 1)}, objects.Pod("r").Level(qos.Reclaimed), 10},
-		"a pod of another level is not":        {"n", specs{spec(qos.ReclaimedMilliCPU, 1)}, objects.Pod("r").Container(objects.Lent("50", "")).Container(nil), 15},
-		"nor is one whose level is unreadable": {"n", specs{spec(qos.ReclaimedMilliCPU, 1)}, objects.Pod("r").Level("reclaimed"), 20},
+		"a reclaimed pod is padded":            {"n", specs{spec(resources.ReclaimedMilliCPU, 1)}, objects.Pod("r").Level(qos.Reclaimed), 10},
+		"a pod of another level is not":        {"n", specs{spec(resources.ReclaimedMilliCPU, 1)}, objects.Pod("r").Container(objects.Lent("50", "")).Container(nil), 15},
+		"nor is one whose level is unreadable": {"n", specs{spec(resources.ReclaimedMilliCPU, 1)}, objects.Pod("r").Level("reclaimed"), 20},
 	} {
 		t.Run(name, func(t *testing.T) {
 			strategy := leastAllocated()

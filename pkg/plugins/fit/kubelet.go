@@ -4,7 +4,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"github.com/ebb-scheduler/ebb/internal/cnr"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
 )
 
 const reasonOldKubelet = "node(s) had a kubelet before 1.31, which refuses init containers that request reclaimed resources"
@@ -14,7 +14,7 @@ const reasonOldKubelet = "node(s) had a kubelet before 1.31, which refuses init 
 // Node does not list, but before 1.31 only those of ordinary containers.
 //
 // Only ebb's agent, known by its heartbeat, implies a vanilla kubelet.
-func refusesBorrowingInit(node *v1.Node, report *cnr.Report) bool {
+func refusesBorrowingInit(node *v1.Node, report *report.Report) bool {
 	if _, vanilla := report.Heartbeat(); !vanilla {
 		return false
 	}

@@ -9,16 +9,19 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"github.com/ebb-scheduler/ebb/internal/cnr"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/internal/usage"
-	"github.com/ebb-scheduler/ebb/test/objects"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state/reports"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state/usage"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/wakeup"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
 )
 
 // The integration tests show that the right changes retry a pod. These show that others do not.
 func TestChangesThatCannotHelpRetryNothing(t *testing.T) {
-	offer := func(milliCPU, memory int64) *cnr.Report {
-		return &cnr.Report{Offer: qos.Amounts{MilliCPU: milliCPU, Memory: memory}}
+	offer := func(milliCPU, memory int64) *report.Report {
+		return &report.Report{Offer: resources.Amounts{MilliCPU: milliCPU, Memory: memory}}
 	}
 	tainted := offer(0, 0)
 	tainted.Taints = []nodev1alpha1.Taint{objects.Taint("t", v1.TaintEffectNoSchedule, "")}
@@ -28,7 +31,7 @@ func TestChangesThatCannotHelpRetryNothing(t *testing.T) {
 
 	for name, tc := range map[string]struct {
 		pod      *objects.PodBuilder
-		old, new *cnr.Report
+		old, new *report.Report
 		want     bool
 	}{
 		"more of what it asks for":         {batch, offer(2000, 0), offer(2001, 0), true},
@@ -46,20 +49,20 @@ func TestChangesThatCannotHelpRetryNothing(t *testing.T) {
 		"its node has changed":             {batch, closed, closed, true},
 		"an invalid level":                 {objects.Pod("p").Level("x"), tainted, offer(0, 0), false},
 	} {
-		demand := usage.DemandOf(tc.pod.Obj(), qos.Classifier{})
-		if got := mayLetIn(cnr.Chance{Change: cnr.Change{Old: tc.old, New: tc.new}, Now: time.Now()})(&demand); got != tc.want {
+		requests := usage.RequestsOf(tc.pod.Obj(), qos.Classifier{})
+		if got := isSchedulableAfterReportChange(wakeup.ReportEvent{Change: reports.Change{Old: tc.old, New: tc.new}, Now: time.Now()})(&requests); got != tc.want {
 			t.Errorf("%s: retried = %t, want %t", name, got, tc.want)
 		}
 	}
 }
 
 func TestAnOfferHelpsOnlyWithWhatIsNotBorrowed(t *testing.T) {
-	demand := usage.DemandOf(objects.ReclaimedPod("p", "2000", "").Obj(), qos.Classifier{})
+	requests := usage.RequestsOf(objects.ReclaimedPod("p", "2000", "").Obj(), qos.Classifier{})
 	// Memory is overdrawn, but the pod asks for none.
-	stayers := []*v1.Pod{objects.ReclaimedPod("a", "1000", "1Gi").Obj(), objects.ReclaimedPod("b", "500", "").Obj(), objects.OnlinePod("c", "9", "").Obj()}
+	remaining := []*v1.Pod{objects.ReclaimedPod("a", "1000", "1Gi").Obj(), objects.ReclaimedPod("b", "500", "").Obj(), objects.OnlinePod("c", "9", "").Obj()}
 	for milliCPU, want := range map[int64]bool{3499: false, 3500: true} {
-		change := cnr.Change{Old: &cnr.Report{}, New: &cnr.Report{Offer: qos.Amounts{MilliCPU: milliCPU}}}
-		if got := mayLetIn(cnr.Chance{Change: change, Stayers: stayers})(&demand); got != want {
+		change := reports.Change{Old: &report.Report{}, New: &report.Report{Offer: resources.Amounts{MilliCPU: milliCPU}}}
+		if got := isSchedulableAfterReportChange(wakeup.ReportEvent{Change: change, RemainingPods: remaining})(&requests); got != want {
 			t.Errorf("an offer of %d: retried = %t, want %t", milliCPU, got, want)
 		}
 	}
@@ -68,15 +71,15 @@ func TestAnOfferHelpsOnlyWithWhatIsNotBorrowed(t *testing.T) {
 func TestPodHints(t *testing.T) {
 	batch := func() *objects.PodBuilder { return objects.ReclaimedPod("p", "2000", "1Gi") }
 	rejected := func(p *v1.Pod) { p.Status.Conditions = []v1.PodCondition{{Type: v1.PodScheduled}} }
-	ownChange := (&plugin{}).afterPodChanges
+	ownChange := (&plugin{}).isSchedulableAfterPodChange
 	for name, tc := range map[string]struct {
 		hint     fwk.QueueingHintFn
 		old, new any
 		want     fwk.QueueingHint
 	}{
-		"a borrower goes":             {afterAssignedPodShrinks, batch().Obj(), nil, fwk.Queue},
-		"a borrower shrinks":          {afterAssignedPodShrinks, batch().Obj(), objects.ReclaimedPod("p", "2000", "1Mi").Obj(), fwk.Queue},
-		"an online pod goes":          {afterAssignedPodShrinks, objects.OnlinePod("p", "1", "1Gi").Obj(), nil, fwk.QueueSkip},
+		"a borrower goes":             {isSchedulableAfterAssignedPodChange, batch().Obj(), nil, fwk.Queue},
+		"a borrower shrinks":          {isSchedulableAfterAssignedPodChange, batch().Obj(), objects.ReclaimedPod("p", "2000", "1Mi").Obj(), fwk.Queue},
+		"an online pod goes":          {isSchedulableAfterAssignedPodChange, objects.OnlinePod("p", "1", "1Gi").Obj(), nil, fwk.QueueSkip},
 		"its level changes":           {ownChange, batch().Obj(), batch().Level(qos.Shared).Obj(), fwk.Queue},
 		"it gains a toleration":       {ownChange, batch().Obj(), batch().Tolerating("t").Obj(), fwk.Queue},
 		"the scheduler marks it":      {ownChange, batch().Obj(), batch().With(rejected).Obj(), fwk.QueueSkip},

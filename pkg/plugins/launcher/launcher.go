@@ -14,11 +14,12 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
-	"k8s.io/utils/lru"
 
-	"github.com/ebb-scheduler/ebb/internal/preempt"
-	"github.com/ebb-scheduler/ebb/internal/profile"
-	"github.com/ebb-scheduler/ebb/internal/usertext"
+	"github.com/ebb-scheduler/ebb/internal/kube"
+	"github.com/ebb-scheduler/ebb/internal/policy/preempt"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/config/profile"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/wakeup"
 )
 
 // Name is the plugin's name in a profile.
@@ -30,14 +31,11 @@ const (
 
 	kubelet     = "kubelet"
 	nodeManager = "node-manager"
-
-	// maxReported bounds the memory of events. Past it, the oldest may be sent again.
-	maxReported = 1 << 14
 )
 
 type plugin struct {
-	handle   fwk.Handle
-	reported *lru.Cache
+	handle fwk.Handle
+	shared *state.State
 }
 
 var (
@@ -48,7 +46,7 @@ var (
 
 // New builds the plugin, for app.WithPlugin. It has no arguments.
 func New(_ context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
-	return &plugin{handle: handle, reported: lru.New(maxReported)}, nil
+	return &plugin{handle: handle, shared: state.For(handle)}, nil
 }
 
 func (*plugin) Name() string { return Name }
@@ -84,7 +82,7 @@ func (pl *plugin) Filter(ctx context.Context, _ fwk.CycleState, pod *v1.Pod, inf
 	launcher, offered := wanted(pod), false
 	if !known(launcher) {
 		pl.reportInvalid(ctx, pod, podAnnotation, launcher, "no node offers it")
-		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) do not offer launcher "+usertext.Excerpt(launcher, 64))
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) do not offer launcher "+kube.Excerpt(launcher, 64))
 	}
 	for entry := range listed(info.Node()) {
 		if !known(entry) {
@@ -104,11 +102,9 @@ type object interface {
 }
 
 func (pl *plugin) reportInvalid(ctx context.Context, on object, key, value, effect string) {
-	sighting := [2]string{string(on.GetUID()), value}
-	if _, seen := pl.reported.Get(sighting); seen {
+	if !pl.shared.IsNewFault(on.GetUID(), key+"="+value) {
 		return
 	}
-	pl.reported.Add(sighting, nil)
 	pl.handle.EventRecorder().WithLogger(klog.FromContext(ctx)).Eventf(on, nil, v1.EventTypeWarning, "InvalidAnnotation", "Reading "+key,
 		"Annotation %s has the invalid value %.64q, so %s; write %q or %q", key, value, effect, kubelet, nodeManager)
 }
@@ -119,17 +115,15 @@ func (*plugin) SignPod(_ context.Context, pod *v1.Pod) ([]fwk.SignFragment, *fwk
 
 func (*plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
 	return []fwk.ClusterEventWithHint{
-		{Event: fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add | fwk.UpdateNodeAnnotation}, QueueingHintFn: afterChangeOf[*v1.Node](nodeAnnotation)},
-		{Event: fwk.ClusterEvent{Resource: fwk.TargetPod, ActionType: fwk.Update}, QueueingHintFn: afterChangeOf[*v1.Pod](podAnnotation)},
+		{Event: fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add | fwk.UpdateNodeAnnotation}, QueueingHintFn: isSchedulableAfterAnnotationChange[*v1.Node](nodeAnnotation)},
+		{Event: fwk.ClusterEvent{Resource: fwk.TargetPod, ActionType: fwk.Update}, QueueingHintFn: isSchedulableAfterAnnotationChange[*v1.Pod](podAnnotation)},
 	}, nil
 }
 
-func afterChangeOf[T metav1.Object](annotation string) fwk.QueueingHintFn {
-	return func(_ klog.Logger, _ *v1.Pod, oldObj, newObj any) (fwk.QueueingHint, error) {
+func isSchedulableAfterAnnotationChange[T metav1.Object](annotation string) fwk.QueueingHintFn {
+	return func(logger klog.Logger, pod *v1.Pod, oldObj, newObj any) (fwk.QueueingHint, error) {
 		before, after, err := schedutil.As[T](oldObj, newObj)
-		if err != nil || oldObj == nil || before.GetAnnotations()[annotation] != after.GetAnnotations()[annotation] {
-			return fwk.Queue, err
-		}
-		return fwk.QueueSkip, nil
+		changed := err != nil || oldObj == nil || before.GetAnnotations()[annotation] != after.GetAnnotations()[annotation]
+		return wakeup.Hint(logger, pod, "an annotation changed", changed), err
 	}
 }

@@ -8,9 +8,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/ebb-scheduler/ebb/internal/cnr"
-	"github.com/ebb-scheduler/ebb/internal/quantity"
-	"github.com/ebb-scheduler/ebb/internal/saturate"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
 )
 
 const originalCPUAnnotation = "katalyst.kubewharf.io/original_allocatable_cpu"
@@ -61,13 +60,13 @@ func parseFinite(text string) (float64, bool) {
 func originalMilliCPU(node *v1.Node) (int64, error) {
 	text, ok := node.Annotations[originalCPUAnnotation]
 	if !ok {
-		return saturate.MilliValue(*node.Status.Allocatable.Cpu()), nil
+		return resources.MilliValue(*node.Status.Allocatable.Cpu()), nil
 	}
-	q, err := quantity.Parse(text)
+	q, err := resources.ParseQuantity(text)
 	if err != nil || q.Sign() < 0 {
 		return 0, invalidAnnotation(originalCPUAnnotation, "must be a quantity that is not negative")
 	}
-	return saturate.MilliValue(q), nil
+	return resources.MilliValue(q), nil
 }
 
 func invalidAnnotation(key, detail string) error {
@@ -77,7 +76,7 @@ func invalidAnnotation(key, detail string) error {
 // pinning is what a node's report says about its kubelet.
 type pinning struct{ cpus, memory bool }
 
-func pinningOf(report *cnr.Report) pinning {
+func pinningOf(report *report.Report) pinning {
 	return pinning{
 		cpus:   report.Annotations[consts.KCNRAnnotationCPUManager] == "static",
 		memory: report.Annotations[consts.KCNRAnnotationMemoryManager] == "Static",
@@ -88,11 +87,11 @@ func pinningOf(report *cnr.Report) pinning {
 // of them that is pinned.
 type cpuUse struct{ requested, pinned int64 }
 
-// hasRoom reports whether the pod fits beside those on the node. A pinned CPU
+// fits reports whether the pod fits beside those on the node. A pinned CPU
 // cannot be sold twice, so it costs as much as the ratio would make of it.
 //
 // float64 holds any real amount exactly, and an absurd one without wrapping.
-func (i inflation) hasRoom(node, pod cpuUse) bool {
+func (i inflation) fits(node, pod cpuUse) bool {
 	room := math.Trunc(float64(i.originalMilliCPU-node.pinned)*i.cpuRatio) - float64(node.requested-node.pinned)
 	need := math.Trunc(float64(pod.pinned)*i.cpuRatio) + float64(pod.requested-pod.pinned)
 	return need <= room && !math.IsInf(need, 0)

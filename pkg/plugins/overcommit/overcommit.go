@@ -13,12 +13,12 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"github.com/ebb-scheduler/ebb/internal/cnr"
-	"github.com/ebb-scheduler/ebb/internal/cyclestate"
-	"github.com/ebb-scheduler/ebb/internal/nodememo"
-	"github.com/ebb-scheduler/ebb/internal/numa"
-	"github.com/ebb-scheduler/ebb/internal/profile"
-	"github.com/ebb-scheduler/ebb/internal/saturate"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
+	"github.com/ebb-scheduler/ebb/internal/policy/numa"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/config/profile"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state/reports"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state/usage"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/wakeup"
 )
 
 // Name is the plugin's name in a profile.
@@ -31,9 +31,9 @@ const (
 )
 
 type plugin struct {
-	waker      *cnr.Waker[struct{}]
-	inflations nodememo.Memo[struct{}, inflation]
-	pinned     nodememo.Memo[struct{}, int64]
+	requeuer   *wakeup.Requeuer[struct{}]
+	inflations usage.NodeMemo[struct{}, inflation]
+	pinned     usage.NodeMemo[struct{}, int64]
 }
 
 var (
@@ -46,29 +46,29 @@ var (
 
 // New builds the plugin, for app.WithPlugin. It ignores any arguments.
 func New(ctx context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
-	waker, err := cnr.NewWaker(ctx, handle, cnr.Alike(mayLetIn))
+	requeuer, err := wakeup.NewRequeuer(ctx, handle, wakeup.ForAllPods(isSchedulableAfterReportChange))
 	if err != nil {
 		return nil, err
 	}
-	return &plugin{waker: waker}, nil
+	return &plugin{requeuer: requeuer}, nil
 }
 
 func (*plugin) Name() string { return Name }
 
 func cpuUseOf(pod *v1.Pod) cpuUse {
 	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
-	return cpuUse{requested: saturate.MilliValue(*requests.Cpu()), pinned: numa.PinnedMilliCPU(pod)}
+	return cpuUse{requested: resources.MilliValue(*requests.Cpu()), pinned: numa.PinnedMilliCPU(pod)}
 }
 
 // cycle is what holds for the pod on every node.
 type cycle struct {
 	pod cpuUse
 	// reports is nil for a pod that requests no CPU.
-	reports *cnr.View
+	reports *reports.View
 }
 
 func (pl *plugin) cycle(state fwk.CycleState, pod *v1.Pod) *cycle {
-	return cyclestate.Get(state, Name, func() cycle {
+	return usage.OncePerCycle(state, Name, func() cycle {
 		// A running pod that waits to be resized is among the node's pods already, and the
 		// kubelet grants the resize without asking: no victim could keep it from happening.
 		if resourcehelper.IsPodResizeDeferred(pod) {
@@ -76,7 +76,7 @@ func (pl *plugin) cycle(state fwk.CycleState, pod *v1.Pod) *cycle {
 		}
 		c := cycle{pod: cpuUseOf(pod)}
 		if c.pod.requested > 0 {
-			c.reports = pl.waker.Watch(pod, struct{}{})
+			c.reports = pl.requeuer.Watch(pod, struct{}{})
 		}
 		return c
 	})
@@ -115,7 +115,7 @@ func (pl *plugin) Filter(ctx context.Context, state fwk.CycleState, pod *v1.Pod,
 		return nil
 	case inflated.originalErr != nil:
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reasonMalformed)
-	case !inflated.hasRoom(pl.cpuUseOn(node), c.pod):
+	case !inflated.fits(pl.cpuUseOn(node), c.pod):
 		return fwk.NewStatus(fwk.Unschedulable, reasonInsufficient)
 	default:
 		return nil
@@ -135,7 +135,7 @@ func readNode(ctx context.Context, node *v1.Node) inflation {
 func (pl *plugin) cpuUseOn(node fwk.NodeInfo) cpuUse {
 	pinned := pl.pinned.Get(node, struct{}{}, func() (sum int64) {
 		for _, info := range node.GetPods() {
-			sum = saturate.Add(sum, numa.PinnedMilliCPU(info.GetPod()))
+			sum = resources.SaturatingAdd(sum, numa.PinnedMilliCPU(info.GetPod()))
 		}
 		return sum
 	})

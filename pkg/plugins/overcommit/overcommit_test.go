@@ -9,10 +9,11 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
-	"github.com/ebb-scheduler/ebb/internal/cnr"
-	"github.com/ebb-scheduler/ebb/internal/offer"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/plugintest"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state/reports"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/wakeup"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/plugintest"
 )
 
 const (
@@ -52,26 +53,26 @@ func TestFilter(t *testing.T) {
 		pod         *objects.PodBuilder
 		want        *fwk.Status
 	}{
-		"T12 pinned CPUs cost double":      {"pinned", doubled, guaranteed("7"), nil},
-		"T12 one more":                     {"pinned", doubled, guaranteed("8"), short},
-		"T12 shared CPUs cost what is due": {"pinned", doubled, burstable("14"), nil},
-		"T12 a millicore more":             {"pinned", doubled, burstable("14001m"), short},
-		"T13 a lower realtime ratio":       {"pinned", realtime("1.5"), guaranteed("5"), nil},
-		"T13 one more":                     {"pinned", realtime("1.5"), guaranteed("6"), short},
-		"T13 the unpinned part counts":     {"pinned", realtime("1.5"), guaranteed("5").Container(objects.Native("600m", "1Gi")), short},
-		"T14 pinned memory":                {"pinned", annotations{memoryRatio: "1.2"}, burstable("100m"), unresolvable("node pinned memoryManager and memoryOvercommit both available")},
-		"realtime cannot raise the ratio":  {"pinned", realtime("9"), burstable("15"), short},
-		"unreadable realtime means 1":      {"unreported", realtime("NaN"), guaranteed("100"), nil},
-		"a ratio below 1 is 1":             {"unreported", annotations{cpuRatio: "-3", memoryRatio: "0.5"}, guaranteed("100"), nil},
-		"no report":                        {"unreported", doubled, guaranteed("1"), unresolvable(cnr.ReasonMissing)},
-		"nothing is pinned":                {"unpinned", annotations{cpuRatio: "2", memoryRatio: "2", original: "?"}, guaranteed("100"), nil},
-		"no CPU request":                   {"pinned", annotations{cpuRatio: "?"}, objects.Pod("p"), nil},
-		"an infinite ratio":                {"unpinned", annotations{cpuRatio: "Inf"}, guaranteed("1"), unresolvable(reasonMalformed)},
-		"a negative original":              {"pinned", annotations{cpuRatio: "2", original: "-1"}, guaranteed("1"), unresolvable(reasonMalformed)},
-		"the Node stands in for original":  {"pinned", annotations{cpuRatio: "2"}, guaranteed("23"), nil},
-		"and limits as much":               {"pinned", annotations{cpuRatio: "2"}, guaranteed("24"), short},
-		"an absurd request does not wrap":  {"pinned", doubled, guaranteed("1e30"), short},
-		"nor does an absurd ratio":         {"pinned", annotations{cpuRatio: "1e308", original: "16"}, guaranteed("13"), short},
+		"pinned CPUs cost double":         {"pinned", doubled, guaranteed("7"), nil},
+		"one more":                        {"pinned", doubled, guaranteed("8"), short},
+		"shared CPUs cost what is due":    {"pinned", doubled, burstable("14"), nil},
+		"a millicore more":                {"pinned", doubled, burstable("14001m"), short},
+		"a lower realtime ratio":          {"pinned", realtime("1.5"), guaranteed("5"), nil},
+		"one more at that ratio":          {"pinned", realtime("1.5"), guaranteed("6"), short},
+		"the unpinned part counts":        {"pinned", realtime("1.5"), guaranteed("5").Container(objects.Native("600m", "1Gi")), short},
+		"pinned memory":                   {"pinned", annotations{memoryRatio: "1.2"}, burstable("100m"), unresolvable("node pinned memoryManager and memoryOvercommit both available")},
+		"realtime cannot raise the ratio": {"pinned", realtime("9"), burstable("15"), short},
+		"unreadable realtime means 1":     {"unreported", realtime("NaN"), guaranteed("100"), nil},
+		"a ratio below 1 is 1":            {"unreported", annotations{cpuRatio: "-3", memoryRatio: "0.5"}, guaranteed("100"), nil},
+		"no report":                       {"unreported", doubled, guaranteed("1"), unresolvable(reports.ReasonMissing)},
+		"nothing is pinned":               {"unpinned", annotations{cpuRatio: "2", memoryRatio: "2", original: "?"}, guaranteed("100"), nil},
+		"no CPU request":                  {"pinned", annotations{cpuRatio: "?"}, objects.Pod("p"), nil},
+		"an infinite ratio":               {"unpinned", annotations{cpuRatio: "Inf"}, guaranteed("1"), unresolvable(reasonMalformed)},
+		"a negative original":             {"pinned", annotations{cpuRatio: "2", original: "-1"}, guaranteed("1"), unresolvable(reasonMalformed)},
+		"the Node stands in for original": {"pinned", annotations{cpuRatio: "2"}, guaranteed("23"), nil},
+		"and limits as much":              {"pinned", annotations{cpuRatio: "2"}, guaranteed("24"), short},
+		"an absurd request does not wrap": {"pinned", doubled, guaranteed("1e30"), short},
+		"nor does an absurd ratio":        {"pinned", annotations{cpuRatio: "1e308", original: "16"}, guaranteed("13"), short},
 	} {
 		t.Run(name, func(t *testing.T) {
 			node := objects.NodeInfo(annotatedNode(tc.node, tc.annotations), guaranteed("4").Obj(), burstable("10").Obj())
@@ -83,9 +84,9 @@ func TestFilter(t *testing.T) {
 }
 
 func TestHeartbeatsWakeNobody(t *testing.T) {
-	var before, after cnr.Report
-	after.Annotations = annotations{offer.HeartbeatAnnotation: "2026-01-01T00:00:00Z"}
-	if mayLetIn(cnr.Chance{Change: cnr.Change{Old: &before, New: &after}}) {
+	var before, after report.Report
+	after.Annotations = annotations{report.HeartbeatAnnotation: "2026-01-01T00:00:00Z"}
+	if isSchedulableAfterReportChange(wakeup.ReportEvent{Change: reports.Change{Old: &before, New: &after}}) {
 		t.Error("a heartbeat retries waiting pods")
 	}
 }
@@ -99,7 +100,7 @@ func FuzzNodeAnnotations(f *testing.F) {
 			t.Fatalf("read %+v", i)
 		}
 		// Whatever the ratio, a node cannot pin twice the CPUs that it has.
-		if twice := 2*i.originalMilliCPU + 1000; i.originalMilliCPU < 1<<60 && i.hasRoom(cpuUse{}, cpuUse{twice, twice}) {
+		if twice := 2*i.originalMilliCPU + 1000; i.originalMilliCPU < 1<<60 && i.fits(cpuUse{}, cpuUse{twice, twice}) {
 			t.Errorf("%+v has room to pin %d millicores", i, twice)
 		}
 	})

@@ -8,33 +8,30 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
 
-	"github.com/ebb-scheduler/ebb/internal/cnr"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/wakeup"
 )
 
-// EventsToRegister covers pods and nodes. Reports wake pods through mayLetIn.
+// EventsToRegister covers pods and nodes. Reports wake pods through isSchedulableAfterReportChange.
 func (*plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
 	return []fwk.ClusterEventWithHint{
 		{Event: fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: fwk.Delete | fwk.UpdatePodScaleDown}},
 		{Event: fwk.ClusterEvent{Resource: fwk.TargetPod, ActionType: fwk.UpdatePodScaleDown}},
-		{Event: fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add | fwk.UpdateNodeAllocatable | fwk.UpdateNodeAnnotation}, QueueingHintFn: afterNodeChanges},
+		{Event: fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add | fwk.UpdateNodeAllocatable | fwk.UpdateNodeAnnotation}, QueueingHintFn: isSchedulableAfterNodeChange},
 	}, nil
 }
 
-// afterNodeChanges skips the annotations that this plugin does not read.
-func afterNodeChanges(_ klog.Logger, _ *v1.Pod, oldObj, newObj any) (fwk.QueueingHint, error) {
+// isSchedulableAfterNodeChange skips the annotations that this plugin does not read.
+func isSchedulableAfterNodeChange(logger klog.Logger, pod *v1.Pod, oldObj, newObj any) (fwk.QueueingHint, error) {
 	before, after, err := schedutil.As[*v1.Node](oldObj, newObj)
 	if err != nil {
 		return fwk.Queue, err
 	}
 	// Errors are never equal, so a malformed node counts as changed.
-	if before != nil && inflationOf(before) == inflationOf(after) {
-		return fwk.QueueSkip, nil
-	}
-	return fwk.Queue, nil
+	return wakeup.Hint(logger, pod, "a node changed", before == nil || inflationOf(before) != inflationOf(after)), nil
 }
 
-// mayLetIn reports whether a change of report may let a pod in. Heartbeats are
+// isSchedulableAfterReportChange reports whether a change of report may let a pod in. Heartbeats are
 // annotations too, and must not.
-func mayLetIn(chance cnr.Chance) bool {
-	return chance.Old == nil || chance.New != nil && pinningOf(chance.Old) != pinningOf(chance.New)
+func isSchedulableAfterReportChange(event wakeup.ReportEvent) bool {
+	return event.Old == nil || event.New != nil && pinningOf(event.Old) != pinningOf(event.New)
 }

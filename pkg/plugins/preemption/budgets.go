@@ -10,8 +10,8 @@ import (
 	"k8s.io/client-go/util/retry"
 	"k8s.io/klog/v2"
 
-	"github.com/ebb-scheduler/ebb/internal/preempt"
-	"github.com/ebb-scheduler/ebb/internal/preempt/budget"
+	"github.com/ebb-scheduler/ebb/internal/policy/pdb"
+	"github.com/ebb-scheduler/ebb/internal/policy/preempt"
 )
 
 // heldByBudgets reports whether the victim has budgets, and they may yet refuse it.
@@ -19,26 +19,26 @@ func heldByBudgets(v preempt.Victim) bool {
 	return v.Budgeted && v.Overridden == nil && len(v.Budgets) > 0
 }
 
-// drawBudgets does for a victim under several budgets what the Eviction API does
+// decrementBudgets does for a victim under several budgets what the Eviction API does
 // under one, and refuses to under more: it takes a unit from each one's status.
 // That holds against drains and the next leader, which the tracker's charges do not.
 //
 // As there, a unit whose pod stays after all is given back by the disruption controller.
-func (e *executor) drawBudgets(v preempt.Victim) error {
+func (e *executor) decrementBudgets(v preempt.Victim) error {
 	if !heldByBudgets(v) {
 		return nil
 	}
 	for _, key := range v.Budgets {
 		budgets := e.handle.ClientSet().PolicyV1().PodDisruptionBudgets(key.Namespace)
 		err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-			pdb, err := budgets.Get(e.ctx, key.Name, metav1.GetOptions{})
-			if err != nil || budget.AlwaysAllows(pdb, v.Pod.Pod) {
+			budget, err := budgets.Get(e.ctx, key.Name, metav1.GetOptions{})
+			if err != nil || pdb.AlwaysAllows(budget, v.Pod.Pod) {
 				return err
 			}
-			if err := e.draw(pdb, v.Pod.Pod); err != nil {
+			if err := e.checkAndDecrement(budget, v.Pod.Pod); err != nil {
 				return err
 			}
-			_, err = budgets.UpdateStatus(e.ctx, pdb, metav1.UpdateOptions{})
+			_, err = budgets.UpdateStatus(e.ctx, budget, metav1.UpdateOptions{})
 			return err
 		})
 		switch {
@@ -53,9 +53,9 @@ func (e *executor) drawBudgets(v preempt.Victim) error {
 	return nil
 }
 
-func (e *executor) draw(pdb *policyv1.PodDisruptionBudget, pod *v1.Pod) error {
+func (e *executor) checkAndDecrement(pdb *policyv1.PodDisruptionBudget, pod *v1.Pod) error {
 	status := &pdb.Status
-	if _, drawn := status.DisruptedPods[pod.Name]; !drawn {
+	if _, counted := status.DisruptedPods[pod.Name]; !counted {
 		if status.ObservedGeneration < pdb.Generation || status.DisruptionsAllowed <= 0 {
 			return apierrors.NewTooManyRequests("it has no room", 0)
 		}

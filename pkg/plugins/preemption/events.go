@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 
-	"github.com/ebb-scheduler/ebb/internal/preempt"
+	"github.com/ebb-scheduler/ebb/internal/policy/preempt"
 	"github.com/ebb-scheduler/ebb/pkg/victims"
 )
 
@@ -23,7 +23,7 @@ func (pl *plugin) reportInvalid(ctx context.Context, annotations []victims.Inval
 		}
 		// The API server refuses a note of over 1 KiB.
 		note := fmt.Sprintf("Annotation %s has the invalid value %.64q; it is read as %s", a.Key, a.Value, a.ReadAs)
-		if pl.tracker.FirstSighting(object.GetUID(), note) {
+		if pl.shared.IsNewFault(object.GetUID(), note) {
 			// The recorder merges an object's events unless their actions differ.
 			action := fmt.Sprintf("Reading %.100s", a.Key)
 			pl.handle.EventRecorder().WithLogger(klog.FromContext(ctx)).Eventf(a.Object, nil, v1.EventTypeWarning, "InvalidAnnotation", action, "%s", note)

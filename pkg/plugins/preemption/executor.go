@@ -3,52 +3,63 @@ package preemption
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/metrics"
 	"k8s.io/utils/clock"
 	"k8s.io/utils/lru"
 
-	"github.com/ebb-scheduler/ebb/internal/preempt"
-	"github.com/ebb-scheduler/ebb/internal/preempt/planner"
-	"github.com/ebb-scheduler/ebb/internal/preempt/tracker"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/internal/roster"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/policy/preempt"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/planner"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state/disruptions"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state/gangs"
 )
 
 // After a failed call the preemptor is retried with a pause that doubles, since
-// activation skips the queue's backoff and some refusals last.
+// activation skips the queue's backoff and some rejections last.
 const (
 	firstPause   = 100 * time.Millisecond
 	longestPause = 10 * time.Second
+	// failureMemory outlasts the five minutes after which the queue retries any pod.
+	failureMemory = 15 * time.Minute
 )
 
-// maxRemembered bounds each of the executor's memories of preemptors.
-const maxRemembered = 1 << 14
+// maxAnnotated bounds the memory of which pods were annotated.
+const maxAnnotated = 1 << 14
 
 // executor carries out what the planner decides.
 type executor struct {
 	ctx        context.Context // the scheduler's: the calls outlive a scheduling cycle
 	handle     fwk.Handle
-	tracker    *tracker.Tracker
-	gangs      *roster.Roster // nil without Coscheduling
+	tracker    *disruptions.Tracker
+	gangs      func() *gangs.Manager // nil without Coscheduling
 	classifier qos.Classifier
 	clock      clock.Clock
-	errands    *errands
-	pauses     *lru.Cache // a failing preemptor's UID → its last pause
-	annotated  *lru.Cache // UIDs of annotated pods, which the informer may not show as such yet
+	asyncCalls *asyncCalls
+	backoff    *flowcontrol.Backoff // by the UID of a preemptor whose calls fail
+	annotated  *lru.Cache           // UIDs of annotated pods, which the informer may not show as such yet
 }
 
-func newExecutor(ctx context.Context, handle fwk.Handle, t *tracker.Tracker, classifier qos.Classifier, clk clock.Clock) *executor {
+func newExecutor(ctx context.Context, handle fwk.Handle, classifier qos.Classifier) *executor {
+	shared := state.For(handle)
+	backoff := flowcontrol.NewBackOff(firstPause, longestPause)
+	backoff.Clock = shared.Clock()
+	backoff.HasExpiredFunc = func(now, failed time.Time, _ time.Duration) bool { return now.Sub(failed) > failureMemory }
+	go wait.Until(backoff.GC, failureMemory, ctx.Done())
 	return &executor{
-		ctx: ctx, handle: handle, tracker: t, classifier: classifier, clock: clk,
-		pauses: lru.New(maxRemembered), annotated: lru.New(maxRemembered),
-		errands: &errands{
-			running:  map[types.UID]*errand{},
+		ctx: ctx, handle: handle, tracker: shared.Disruptions(), gangs: sync.OnceValue(shared.GangsIfEnabled),
+		classifier: classifier, clock: shared.Clock(), backoff: backoff, annotated: lru.New(maxAnnotated),
+		asyncCalls: &asyncCalls{
+			running:  map[types.UID]*asyncCall{},
 			activate: func(pod *v1.Pod) { handle.Activate(klog.FromContext(ctx), map[string]*v1.Pod{pod.Name: pod}) },
 		},
 	}
@@ -58,18 +69,18 @@ func newExecutor(ctx context.Context, handle fwk.Handle, t *tracker.Tracker, cla
 type eviction struct {
 	preempt.Victim
 	preemptor *v1.Pod
-	departure *tracker.Departure
+	pending   *disruptions.PendingEviction
 }
 
 // preempt charges the victims' budgets at once, and evicts in the background.
-// The calls for a whole gang are the errand of the member that planned them.
+// The calls for a whole gang are made for the member that planned them.
 func (e *executor) preempt(preemptor *v1.Pod, plan *planner.Plan) {
 	placements := plan.Placements(preemptor)
 	// The API server may yet refuse some, so those go while the rest can be spared.
 	var refusable, others []eviction
-	var outranked []*v1.Pod
+	var displaced []*v1.Pod
 	for _, p := range placements {
-		outranked = append(outranked, e.outrankedNominees(p.Pod, p.Node)...)
+		displaced = append(displaced, e.lowerPriorityNominees(p.Pod, p.Node)...)
 		if len(p.Victims) > 0 {
 			metrics.PreemptionVictims.Observe(float64(len(p.Victims)))
 		}
@@ -77,10 +88,10 @@ func (e *executor) preempt(preemptor *v1.Pod, plan *planner.Plan) {
 			if v.Terminating {
 				continue
 			}
-			next := eviction{v, p.Pod, e.tracker.Depart(v.Pod.Pod, v.Draws)}
+			next := eviction{v, p.Pod, e.tracker.StartEviction(v.Pod.Pod, v.ChargedBudgets)}
 			switch {
-			case e.gangs != nil && e.gangs.Evict(v.Pod.Pod):
-				next.departure.Rejected()
+			case e.gangs() != nil && e.gangs().Evict(v.Pod.Pod):
+				next.pending.Rejected()
 				e.reportPreempted(p.Pod, v)
 			case heldByBudgets(v) && e.handle.GetWaitingPod(v.UID) == nil && e.handle.GetPodInPreBind(v.UID) == nil:
 				refusable = append(refusable, next)
@@ -93,19 +104,19 @@ func (e *executor) preempt(preemptor *v1.Pod, plan *planner.Plan) {
 		e.nominateGang(preemptor, plan)
 	}
 
-	e.errands.start(preemptor, func() (retry bool) {
+	e.asyncCalls.start(preemptor, func() (retry bool) {
 		began := e.clock.Now()
-		e.clearNominations(outranked)
+		e.clearNominations(displaced)
 		done := e.evictAll(slices.Concat(refusable, others))
 		for _, p := range placements {
 			e.annotate(p.Pod, nominationOf(p))
 		}
 		if !done && plan.Gang != nil {
-			e.gangs.SetPlan(plan.Gang.Key, nil)
+			e.gangs().SetPlan(plan.Gang.Key, nil)
 		}
 		observeExecution(done, e.clock.Since(began))
 		if done {
-			e.pauses.Remove(preemptor.UID)
+			e.backoff.Reset(string(preemptor.UID))
 		} else {
 			e.pause(preemptor)
 		}
@@ -118,10 +129,10 @@ func (e *executor) evictAll(evictions []eviction) (done bool) {
 	for i, next := range evictions {
 		if err := e.evict(next); err != nil {
 			for _, spared := range evictions[i:] {
-				if e.gangs != nil {
-					e.gangs.Spare(spared.Pod.Pod)
+				if e.gangs() != nil {
+					e.gangs().CancelEviction(spared.Pod.Pod)
 				}
-				spared.departure.Spared()
+				spared.pending.Canceled()
 			}
 			e.reportFailure(next.preemptor, next.Victim, err)
 			return false
@@ -138,19 +149,15 @@ func (e *executor) pause(preemptor *v1.Pod) {
 }
 
 func (e *executor) nextPause(preemptor *v1.Pod) time.Duration {
-	pause := firstPause
-	if last, ok := e.pauses.Get(preemptor.UID); ok {
-		pause = min(2*last.(time.Duration), longestPause)
-	}
-	e.pauses.Add(preemptor.UID, pause)
-	return pause
+	e.backoff.Next(string(preemptor.UID), e.clock.Now())
+	return e.backoff.Get(string(preemptor.UID))
 }
 
 // resumeAt returns when to retry a preemptor whose calls failed after some of
 // its victims had been told to stop, and the zero time for any other. Their end
 // is no event for a filter that rejects it over one of those that were spared.
 func (e *executor) resumeAt(preemptor *v1.Pod, plan *planner.Plan) time.Time {
-	if _, failed := e.pauses.Get(preemptor.UID); !failed || plan.Ineligible == "" || len(plan.Awaited) == 0 {
+	if e.backoff.Get(string(preemptor.UID)) == 0 || plan.Ineligible == "" || len(plan.Awaited) == 0 {
 		return time.Time{}
 	}
 	return e.clock.Now().Add(e.nextPause(preemptor))

@@ -6,7 +6,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"github.com/ebb-scheduler/ebb/internal/preempt/planner"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/planner"
 )
 
 // Plan is PostFilter up to its decision, for kubectl ebb. It is nil where preemption is disabled.

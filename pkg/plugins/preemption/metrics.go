@@ -9,8 +9,8 @@ import (
 	"k8s.io/component-base/metrics"
 	"k8s.io/component-base/metrics/legacyregistry"
 
-	"github.com/ebb-scheduler/ebb/internal/preempt/planner"
-	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/planner"
 )
 
 var (
@@ -36,11 +36,11 @@ var (
 	})
 )
 
-func countRefusals(plan *planner.Plan) {
+func countRejections(plan *planner.Plan) {
 	counts := map[string]float64{}
 	for _, outcome := range plan.Outcomes {
-		for _, refusal := range outcome.Refusals {
-			counts[refusal.Rule]++
+		for _, rejection := range outcome.Rejections {
+			counts[rejection.Rule]++
 		}
 	}
 	for rule, count := range counts {

@@ -11,10 +11,12 @@ import (
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
+	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
 
-	"github.com/ebb-scheduler/ebb/internal/gang"
-	"github.com/ebb-scheduler/ebb/internal/preempt"
-	"github.com/ebb-scheduler/ebb/internal/preempt/planner"
+	"github.com/ebb-scheduler/ebb/internal/kube"
+	"github.com/ebb-scheduler/ebb/internal/policy/gang"
+	"github.com/ebb-scheduler/ebb/internal/policy/preempt"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/planner"
 )
 
 // nomination is the value of Gödel's nominated-node annotation. It is written
@@ -44,7 +46,7 @@ func nominationOf(p planner.Placement) string {
 func (e *executor) withdraw(pod *v1.Pod) {
 	if _, written := e.annotated.Get(pod.UID); written || pod.Annotations[preempt.NominatedNodeAnnotation] != "" {
 		e.annotated.Remove(pod.UID)
-		e.errands.start(pod, func() (retry bool) {
+		e.asyncCalls.start(pod, func() (retry bool) {
 			e.annotate(pod, "")
 			return false
 		})
@@ -53,41 +55,30 @@ func (e *executor) withdraw(pod *v1.Pod) {
 
 // annotate sets the nominated-node annotation, or removes it if the value is empty.
 func (e *executor) annotate(pod *v1.Pod, value string) {
-	var patch struct {
-		Metadata struct {
-			UID         types.UID          `json:"uid"`
-			Annotations map[string]*string `json:"annotations"`
-		} `json:"metadata"`
-	}
-	patch.Metadata.UID = pod.UID
-	patch.Metadata.Annotations = map[string]*string{preempt.NominatedNodeAnnotation: nil}
 	if value != "" {
-		patch.Metadata.Annotations[preempt.NominatedNodeAnnotation] = &value
 		e.annotated.Add(pod.UID, nil)
 	}
-	body, err := json.Marshal(patch)
-	if err == nil {
-		_, err = e.handle.ClientSet().CoreV1().Pods(pod.Namespace).Patch(e.ctx, pod.Name, types.MergePatchType, body, metav1.PatchOptions{})
-	}
+	patch := kube.AnnotationPatch(pod.UID, map[string]string{preempt.NominatedNodeAnnotation: value})
+	_, err := e.handle.ClientSet().CoreV1().Pods(pod.Namespace).Patch(e.ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
 		klog.FromContext(e.ctx).Error(err, "Could not write annotation", "pod", klog.KObj(pod), "annotation", preempt.NominatedNodeAnnotation)
 	}
 }
 
-// outrankedNominees returns the pods of lower priority that are nominated to
+// lowerPriorityNominees returns the pods of lower priority that are nominated to
 // the node. The preemptor may take the room that they were waiting for.
-func (e *executor) outrankedNominees(preemptor *v1.Pod, node string) []*v1.Pod {
-	var outranked []*v1.Pod
+func (e *executor) lowerPriorityNominees(preemptor *v1.Pod, node string) []*v1.Pod {
+	var displaced []*v1.Pod
 	own, isMember := gang.KeyOf(preemptor)
 	for _, nominee := range e.handle.NominatedPodsForNode(node) {
 		if key, _ := gang.KeyOf(nominee.GetPod()); isMember && key == own {
 			continue
 		}
 		if corev1helpers.PodPriority(nominee.GetPod()) < corev1helpers.PodPriority(preemptor) {
-			outranked = append(outranked, nominee.GetPod())
+			displaced = append(displaced, nominee.GetPod())
 		}
 	}
-	return outranked
+	return displaced
 }
 
 // clearNominations sends pods looking for another node. A failure only delays them.
@@ -97,8 +88,8 @@ func (e *executor) clearNominations(pods []*v1.Pod) {
 		if cacher := e.handle.APICacher(); cacher != nil {
 			_, err = cacher.PatchPodStatus(pod, nil, &fwk.NominatingInfo{NominatingMode: fwk.ModeOverride})
 		} else {
-			const patch = `{"status":{"nominatedNodeName":null}}`
-			_, err = e.handle.ClientSet().CoreV1().Pods(pod.Namespace).Patch(e.ctx, pod.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{}, "status")
+			// The informer's copy may not show the nomination yet.
+			err = schedutil.PatchPodStatus(e.ctx, e.handle.ClientSet(), pod.Name, pod.Namespace, &v1.PodStatus{NominatedNodeName: "any"}, &v1.PodStatus{})
 		}
 		if err != nil && !apierrors.IsNotFound(err) {
 			klog.FromContext(e.ctx).Error(err, "Could not clear the nominated node", "pod", klog.KObj(pod))

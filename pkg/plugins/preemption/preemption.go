@@ -6,7 +6,6 @@ package preemption
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -14,20 +13,19 @@ import (
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
-	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 	"k8s.io/kubernetes/pkg/scheduler/metrics"
-	"k8s.io/utils/clock"
 
 	"github.com/ebb-scheduler/ebb/apis/config/validation"
-	"github.com/ebb-scheduler/ebb/internal/configscheme"
-	"github.com/ebb-scheduler/ebb/internal/preempt"
-	"github.com/ebb-scheduler/ebb/internal/preempt/planner"
-	"github.com/ebb-scheduler/ebb/internal/preempt/tracker"
-	"github.com/ebb-scheduler/ebb/internal/profile"
-	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/policy/preempt"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/config"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/config/profile"
+	_ "github.com/ebb-scheduler/ebb/internal/scheduler/hooks" // Migrates old config files under upstream's command too.
+	"github.com/ebb-scheduler/ebb/internal/scheduler/planner"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state"
 )
 
 // Name is the plugin's name in a profile.
@@ -37,7 +35,7 @@ type plugin struct {
 	handle   fwk.Handle
 	disabled bool
 	pods     corelisters.PodLister
-	tracker  *tracker.Tracker
+	shared   *state.State
 	planner  *planner.Planner
 	executor *executor
 	waiters  *waiters
@@ -63,7 +61,7 @@ func Factory(classifier qos.Classifier) frameworkruntime.PluginFactory {
 
 func build(ctx context.Context, object runtime.Object, handle fwk.Handle, classifier qos.Classifier) (fwk.Plugin, error) {
 	object, rules := splitRules(object)
-	args, err := configscheme.Args(object, validation.ValidateQoSAwarePreemptionArgs)
+	args, err := config.Args(object, validation.ValidateQoSAwarePreemptionArgs)
 	if err != nil {
 		return nil, err
 	}
@@ -75,21 +73,17 @@ func build(ctx context.Context, object runtime.Object, handle fwk.Handle, classi
 		klog.FromContext(ctx).Info("Warning: checkers after PriorityValueChecker in its collection are never asked; give them a collection of their own",
 			"profile", handle.ProfileName(), "checkers", unreachable)
 	}
-	if args.DisablePreemption {
-		return &plugin{handle: handle, disabled: true}, nil
+	pl := &plugin{handle: handle, shared: state.For(handle), disabled: args.DisablePreemption}
+	pl.shared.Register(pl)
+	if pl.disabled {
+		return pl, nil
 	}
 
 	registerMetrics()
-	informers := handle.SharedInformerFactory()
-	clk := tracker.For(informers, clock.RealClock{}).Clock()
-	pl := &plugin{
-		handle:  handle,
-		pods:    informers.Core().V1().Pods().Lister(),
-		tracker: tracker.For(informers, clk),
-		planner: planner.New(ctx, handle, policy, classifier, clk),
-	}
-	pl.executor = newExecutor(ctx, handle, pl.tracker, classifier, clk)
-	if pl.waiters, err = newWaiters(klog.FromContext(ctx), handle, informers, pl.tracker, classifier, clk); err != nil {
+	pl.pods = handle.SharedInformerFactory().Core().V1().Pods().Lister()
+	pl.planner = planner.New(ctx, handle, policy, classifier)
+	pl.executor = newExecutor(ctx, handle, classifier)
+	if pl.waiters, err = newWaiters(klog.FromContext(ctx), handle, classifier); err != nil {
 		return nil, err
 	}
 	return pl, nil
@@ -115,7 +109,7 @@ func (pl *plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *v1.
 		return nil, status(fwk.Error, err.Error())
 	}
 	pl.reportInvalid(ctx, plan.Invalid)
-	countRefusals(plan)
+	countRejections(plan)
 	pl.waiters.await(latest, plan, pl.executor.resumeAt(latest, plan))
 
 	switch {
@@ -146,7 +140,7 @@ func current(pods corelisters.PodLister, pod *v1.Pod) *v1.Pod {
 
 // PreEnqueue holds a pod back while API calls are under way for it.
 func (pl *plugin) PreEnqueue(_ context.Context, pod *v1.Pod) *fwk.Status {
-	if !pl.disabled && pl.executor.errands.hold(pod) {
+	if !pl.disabled && pl.executor.asyncCalls.hold(pod) {
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "waiting for the preemption for this pod to be finished")
 	}
 	return nil
@@ -155,22 +149,12 @@ func (pl *plugin) PreEnqueue(_ context.Context, pod *v1.Pod) *fwk.Status {
 // EventsToRegister registers none: the queue asks only the filters that
 // rejected a pod, so the plugin activates its pods itself.
 //
-// It is also the first call that comes once the profile is assembled, and so
-// the place to learn whether it has gangs, and to refuse one that would preempt in two ways.
+// It is also the only call that can refuse an assembled profile: one that would preempt in two ways.
 func (pl *plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
-	assembled, ok := pl.handle.(framework.Framework)
-	if !ok {
-		return nil, nil
+	plugins := pl.shared.Enabled()
+	isEnabled := func(name string) bool {
+		return plugins.Runs(name, profile.PostFilter) || plugins.Runs(name, profile.PodGroupPostFilter)
 	}
-	if !pl.disabled {
-		if gangs := pl.planner.Gangs(); gangs != nil {
-			pl.executor.gangs, pl.waiters.gangs = gangs, gangs
-			gangs.OnSurplus(pl.waiters.surplusGrew)
-		}
-	}
-	plugins := assembled.ListPlugins()
-	enabled := slices.Concat(plugins.PostFilter.Enabled, plugins.PodGroupPostFilter.Enabled)
-	isEnabled := func(name string) bool { return slices.Contains(enabled, schedulerconfig.Plugin{Name: name}) }
 	if isEnabled(Name) && isEnabled(names.DefaultPreemption) {
 		return nil, fmt.Errorf(`profile %q: DefaultPreemption is on beside %s, and would evict the pods that it spares. List it under no "enabled", and add to the profile:
   plugins:

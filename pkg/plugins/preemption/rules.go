@@ -9,7 +9,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
-	"github.com/ebb-scheduler/ebb/internal/preempt"
+	"github.com/ebb-scheduler/ebb/internal/policy/preempt"
 	"github.com/ebb-scheduler/ebb/pkg/victims"
 )
 

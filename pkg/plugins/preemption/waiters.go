@@ -11,7 +11,6 @@ import (
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/informers"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	schedulinglisters "k8s.io/client-go/listers/scheduling/v1"
 	"k8s.io/client-go/tools/cache"
@@ -21,12 +20,13 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/utils/clock"
 
-	"github.com/ebb-scheduler/ebb/internal/gang"
-	"github.com/ebb-scheduler/ebb/internal/preempt/budget"
-	"github.com/ebb-scheduler/ebb/internal/preempt/planner"
-	"github.com/ebb-scheduler/ebb/internal/preempt/tracker"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/internal/roster"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/policy/gang"
+	"github.com/ebb-scheduler/ebb/internal/policy/pdb"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/planner"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state/disruptions"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state/gangs"
 )
 
 // waiters retries a blocked preemptor when what blocked it may have lifted.
@@ -35,8 +35,8 @@ type waiters struct {
 	queue      fwk.PodActivator
 	pods       corelisters.PodLister
 	classes    schedulinglisters.PriorityClassLister
-	tracker    *tracker.Tracker
-	gangs      *roster.Roster // nil without Coscheduling
+	tracker    *disruptions.Tracker
+	gangs      func() *gangs.Manager // nil without Coscheduling
 	classifier qos.Classifier
 	clock      clock.WithDelayedExecution
 
@@ -49,7 +49,7 @@ type waiters struct {
 type waiter struct {
 	pod         *v1.Pod
 	annotations sets.Set[string]
-	budgets     sets.Set[budget.Key]
+	budgets     sets.Set[pdb.Key]
 	gangs       sets.Set[gang.Key]
 	// victims were chosen by other preemptors, whose calls may yet fail.
 	victims sets.Set[types.UID]
@@ -57,15 +57,22 @@ type waiter struct {
 	timer   clock.Timer
 }
 
-func newWaiters(logger klog.Logger, queue fwk.PodActivator, factory informers.SharedInformerFactory,
-	t *tracker.Tracker, classifier qos.Classifier, clk clock.WithDelayedExecution,
-) (*waiters, error) {
+func newWaiters(logger klog.Logger, handle fwk.Handle, classifier qos.Classifier) (*waiters, error) {
+	shared, factory := state.For(handle), handle.SharedInformerFactory()
 	pods, classes := factory.Core().V1().Pods(), factory.Scheduling().V1().PriorityClasses()
 	ws := &waiters{
-		logger: logger, queue: queue, pods: pods.Lister(), classes: classes.Lister(),
-		tracker: t, classifier: classifier, clock: clk, waiting: map[types.UID]*waiter{},
+		logger: logger, queue: handle, pods: pods.Lister(), classes: classes.Lister(),
+		tracker: shared.Disruptions(), classifier: classifier, clock: shared.Clock(), waiting: map[types.UID]*waiter{},
 	}
-	t.Listen(ws)
+	ws.tracker.Listen(ws)
+	// The first pod that waits for a gang asks for its status, so no later change is missed.
+	ws.gangs = sync.OnceValue(func() *gangs.Manager {
+		manager := shared.GangsIfEnabled()
+		if manager != nil {
+			manager.OnSurplus(ws.surplusGrew)
+		}
+		return manager
+	})
 	_, podErr := pods.Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
 		UpdateFunc: func(before, after any) { ws.podChanged(before.(*v1.Pod), after.(*v1.Pod)) },
 		DeleteFunc: func(object any) {
@@ -104,23 +111,23 @@ func (ws *waiters) await(pod *v1.Pod, plan *planner.Plan, retryAt time.Time) {
 func waiterFor(pod *v1.Pod, plan *planner.Plan, retryAt time.Time) *waiter {
 	w := &waiter{
 		pod: pod, retryAt: retryAt,
-		annotations: sets.New[string](), budgets: sets.New[budget.Key](), gangs: sets.New[gang.Key](), victims: sets.New[types.UID](),
+		annotations: sets.New[string](), budgets: sets.New[pdb.Key](), gangs: sets.New[gang.Key](), victims: sets.New[types.UID](),
 	}
 	for _, victim := range plan.Awaited {
 		if victim.DeletionTimestamp == nil {
 			w.victims.Insert(victim.UID)
 		}
 	}
-	for refusal := range plan.Obstacles() {
-		w.budgets.Insert(refusal.Budgets...)
-		if refusal.Gang != (gang.Key{}) {
-			w.gangs.Insert(refusal.Gang)
+	for rejection := range plan.Obstacles() {
+		w.budgets.Insert(rejection.Budgets...)
+		if rejection.Gang != (gang.Key{}) {
+			w.gangs.Insert(rejection.Gang)
 		}
-		if refusal.Annotation != "" {
-			w.annotations.Insert(refusal.Annotation)
+		if rejection.Annotation != "" {
+			w.annotations.Insert(rejection.Annotation)
 		}
-		if !refusal.Until.IsZero() && (w.retryAt.IsZero() || refusal.Until.Before(w.retryAt)) {
-			w.retryAt = refusal.Until
+		if !rejection.Until.IsZero() && (w.retryAt.IsZero() || rejection.Until.Before(w.retryAt)) {
+			w.retryAt = rejection.Until
 		}
 	}
 	if len(w.annotations)+len(w.budgets)+len(w.gangs)+len(w.victims) == 0 && w.retryAt.IsZero() {
@@ -137,23 +144,23 @@ func (ws *waiters) missed(w *waiter, plan *planner.Plan) bool {
 	}
 	budgets := ws.tracker.Budgets()
 	for key := range w.budgets {
-		if budgets.EasedSince(plan.Budgets, key) {
+		if budgets.RelaxedSince(plan.Budgets, key) {
 			return true
 		}
 	}
 	for key := range w.gangs {
-		if now := ws.gangs.Standing(key); !now.Valid() || now.Surplus() > plan.Surpluses[key] {
+		if now := ws.gangs().Status(key); !now.Valid() || now.Surplus() > plan.Surpluses[key] {
 			return true
 		}
 	}
 	for _, victim := range plan.Awaited {
-		if w.victims.Has(victim.UID) && !ws.tracker.Leaving(victim.Pod.Pod) {
+		if w.victims.Has(victim.UID) && !ws.tracker.IsBeingEvicted(victim.Pod.Pod) {
 			return true
 		}
 	}
 	classes := sets.New[string]()
-	for refusal := range plan.Obstacles() {
-		seen := refusal.Pod.Pod.Pod
+	for rejection := range plan.Obstacles() {
+		seen := rejection.Pod.Pod.Pod
 		if pod := current(ws.pods, seen); pod != nil && pod != seen && ws.mayFree(w, seen, pod) {
 			return true
 		}
@@ -200,17 +207,18 @@ func (ws *waiters) wake(helped func(*waiter) bool) {
 	ws.mu.Unlock()
 	// The queue takes its own lock and calls plugins, so ours is not held.
 	if len(pods) > 0 {
+		ws.logger.V(5).Info("Retrying preemptors, as what blocked them has changed", "pods", klog.KObjSlice(slices.Collect(maps.Values(pods))))
 		ws.queue.Activate(ws.logger, pods)
 	}
 }
 
-// BudgetEased implements tracker.Listener.
-func (ws *waiters) BudgetEased(key budget.Key) {
+// BudgetRelaxed implements disruptions.Listener.
+func (ws *waiters) BudgetRelaxed(key pdb.Key) {
 	ws.wake(func(w *waiter) bool { return w.budgets.Has(key) })
 }
 
-// VictimSpared implements tracker.Listener.
-func (ws *waiters) VictimSpared(uid types.UID) {
+// EvictionCanceled implements disruptions.Listener.
+func (ws *waiters) EvictionCanceled(uid types.UID) {
 	ws.wake(func(w *waiter) bool { return w.victims.Has(uid) })
 }
 

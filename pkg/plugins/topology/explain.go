@@ -4,11 +4,11 @@ import (
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"github.com/ebb-scheduler/ebb/internal/cnr"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
 )
 
 // FreeZones returns what Filter takes to be free in each zone, for kubectl ebb.
-func (pl *plugin) FreeZones(node fwk.NodeInfo, report *cnr.Report) map[int]v1.ResourceList {
+func (pl *plugin) FreeZones(node fwk.NodeInfo, report *report.Report) map[int]v1.ResourceList {
 	if report == nil {
 		return nil
 	}

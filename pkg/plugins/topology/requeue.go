@@ -11,32 +11,30 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
 
-	"github.com/ebb-scheduler/ebb/internal/cnr"
-	"github.com/ebb-scheduler/ebb/internal/numa"
+	"github.com/ebb-scheduler/ebb/internal/policy/numa"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/wakeup"
 )
 
-// EventsToRegister covers pods and nodes. Reports wake pods through mayLetIn.
+// EventsToRegister covers pods and nodes. Reports wake pods through isSchedulableAfterReportChange.
 func (pl *plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
 	return []fwk.ClusterEventWithHint{
 		// A report can list any pod, so any pod may free a zone.
 		{Event: fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: fwk.Delete | fwk.UpdatePodScaleDown}},
-		{Event: fwk.ClusterEvent{Resource: fwk.TargetPod, ActionType: fwk.Update}, QueueingHintFn: pl.afterPodChanges},
+		{Event: fwk.ClusterEvent{Resource: fwk.TargetPod, ActionType: fwk.Update}, QueueingHintFn: pl.isSchedulableAfterPodChange},
 		{Event: fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add}},
 	}, nil
 }
 
-// afterPodChanges must skip the scheduler's own writes to the pod, or each
+// isSchedulableAfterPodChange must skip the scheduler's own writes to the pod, or each
 // failed attempt would cause the next.
-func (pl *plugin) afterPodChanges(_ klog.Logger, _ *v1.Pod, oldObj, newObj any) (fwk.QueueingHint, error) {
+func (pl *plugin) isSchedulableAfterPodChange(logger klog.Logger, pod *v1.Pod, oldObj, newObj any) (fwk.QueueingHint, error) {
 	oldPod, newPod, err := schedutil.As[*v1.Pod](oldObj, newObj)
 	if err != nil {
 		return fwk.Queue, err
 	}
 	before, after := pl.rules.NewPod(oldPod), pl.rules.NewPod(newPod)
-	if before.Signature() == after.Signature() && fmt.Sprint(before.Err()) == fmt.Sprint(after.Err()) {
-		return fwk.QueueSkip, nil
-	}
-	return fwk.Queue, nil
+	same := before.Signature() == after.Signature() && fmt.Sprint(before.Err()) == fmt.Sprint(after.Err())
+	return wakeup.Hint(logger, pod, "the pod changed", !same), nil
 }
 
 // watchInitContainers catches memory that comes free with no change of report. It is
@@ -44,7 +42,7 @@ func (pl *plugin) afterPodChanges(_ klog.Logger, _ *v1.Pod, oldObj, newObj any) 
 func (pl *plugin) watchInitContainers(pods cache.SharedIndexInformer) error {
 	_, err := pods.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: func(oldObj, newObj any) {
 		if pod := newObj.(*v1.Pod); initContainersEnded(oldObj.(*v1.Pod), pod) {
-			pl.waker.Reconsider(pod.Spec.NodeName)
+			pl.requeuer.RecheckNode(pod.Spec.NodeName)
 		}
 	}})
 	if err != nil {
@@ -57,24 +55,24 @@ func initContainersEnded(before, after *v1.Pod) bool {
 	return len(after.Spec.InitContainers) > 0 && !numa.Initialized(before) && numa.Initialized(after)
 }
 
-// mayLetIn is the judge of whether a change of report may let a pod in, or alters
+// isSchedulableAfterReportChange decides whether a change of report may let a pod in, or alters
 // the reason that it waits for.
-func (pl *plugin) mayLetIn(chance cnr.Chance) func(*numa.Pod) bool {
-	before, after := chance.Old, chance.New
+func (pl *plugin) isSchedulableAfterReportChange(event wakeup.ReportEvent) func(*numa.Pod) bool {
+	before, after := event.Old, event.New
 	needsReport := func(pod *numa.Pod) bool { return pod.NeedsReport() && !pl.allowUnreported }
 	switch {
 	case before == nil:
 		return needsReport
-	case after != nil && before.Topology.Digest == after.Topology.Digest && !chance.Reconsidered():
+	case after != nil && before.Topology.Digest == after.Topology.Digest && !event.IsNodeChange():
 		return func(*numa.Pod) bool { return false }
 	}
-	zones := sync.OnceValue(func() *numa.Node { return pl.rules.NewNode(&after.Topology, chance.Stayers) })
+	zones := sync.OnceValue(func() *numa.Node { return pl.rules.NewNode(&after.Topology, event.RemainingPods) })
 	return func(pod *numa.Pod) bool {
 		switch {
 		case after == nil && needsReport(pod):
 			return false
 		case pod.NeedsReport() && pl.malformed(before):
-			return !chance.Reconsidered()
+			return !event.IsNodeChange()
 		case !pl.rules.Constrains(&before.Topology, pod):
 			return false
 		default:

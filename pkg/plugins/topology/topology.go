@@ -16,16 +16,18 @@ import (
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
-	"github.com/ebb-scheduler/ebb/apis/config"
+	configapi "github.com/ebb-scheduler/ebb/apis/config"
 	"github.com/ebb-scheduler/ebb/apis/config/validation"
-	"github.com/ebb-scheduler/ebb/internal/cnr"
-	"github.com/ebb-scheduler/ebb/internal/configscheme"
-	"github.com/ebb-scheduler/ebb/internal/cyclestate"
-	"github.com/ebb-scheduler/ebb/internal/nodememo"
-	"github.com/ebb-scheduler/ebb/internal/numa"
-	"github.com/ebb-scheduler/ebb/internal/profile"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/internal/unenforced"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
+	"github.com/ebb-scheduler/ebb/internal/policy/numa"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/config"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/config/profile"
+	_ "github.com/ebb-scheduler/ebb/internal/scheduler/hooks" // Migrates old config files under upstream's command too.
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state/reports"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state/usage"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/wakeup"
 )
 
 // Name is the plugin's name in a profile.
@@ -39,13 +41,13 @@ const (
 )
 
 type plugin struct {
-	handle          fwk.Handle
+	shared          *state.State
 	rules           numa.Rules
 	scorer          numa.Scorer
 	allowUnreported bool
-	waker           *cnr.Waker[*numa.Pod]
+	requeuer        *wakeup.Requeuer[*numa.Pod]
 	// nodes is keyed by the topology's digest, so it outlives heartbeats.
-	nodes nodememo.Memo[uint64, *numa.Node]
+	nodes usage.NodeMemo[uint64, *numa.Node]
 }
 
 var (
@@ -64,21 +66,21 @@ func New(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugi
 // Factory is New for ebb's own programs, whose flags add QoS annotations.
 func Factory(classifier qos.Classifier) frameworkruntime.PluginFactory {
 	return func(ctx context.Context, object runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
-		args, err := configscheme.Args(object, validation.ValidateNodeResourceTopologyArgs)
+		args, err := config.Args(object, validation.ValidateNodeResourceTopologyArgs)
 		if err != nil {
 			return nil, err
 		}
-		rules := numa.Rules{Native: args.ResourcePluginPolicy == config.ResourcePluginPolicyNative, Classifier: classifier}
+		rules := numa.Rules{Native: args.ResourcePluginPolicy == configapi.ResourcePluginPolicyNative, Classifier: classifier}
 		for _, name := range args.AlignedResources {
 			rules.Aligned = append(rules.Aligned, v1.ResourceName(name))
 		}
 		pl := &plugin{
-			handle:          handle,
+			shared:          state.For(handle),
 			rules:           rules,
 			scorer:          newScorer(args.ScoringStrategy),
 			allowUnreported: rules.Native && args.AllowUnreportedNodes,
 		}
-		if pl.waker, err = cnr.NewWaker(ctx, handle, pl.mayLetIn); err != nil {
+		if pl.requeuer, err = wakeup.NewRequeuer(ctx, handle, pl.isSchedulableAfterReportChange); err != nil {
 			return nil, err
 		}
 		if rules.Native {
@@ -86,17 +88,17 @@ func Factory(classifier qos.Classifier) frameworkruntime.PluginFactory {
 				return nil, err
 			}
 		}
-		unenforced.Register(ctx, handle, pl)
+		pl.shared.Register(pl)
 		return pl, nil
 	}
 }
 
-func newScorer(strategy *config.ScoringStrategy) numa.Scorer {
+func newScorer(strategy *configapi.ScoringStrategy) numa.Scorer {
 	scorer := numa.Scorer{Strategy: numa.LeastAllocated, Weights: map[v1.ResourceName]int64{}}
 	switch strategy.Type {
 	case schedulerconfig.MostAllocated:
 		scorer.Strategy = numa.MostAllocated
-	case config.BalancedAllocation:
+	case configapi.BalancedAllocation:
 		scorer.Strategy = numa.BalancedAllocation
 	}
 	for _, r := range strategy.Resources {
@@ -111,21 +113,21 @@ func (*plugin) Name() string { return Name }
 type cycle struct {
 	pod *numa.Pod
 	// reports is nil for a pod that is neither checked nor scored.
-	reports *cnr.View
+	reports *reports.View
 }
 
 func (pl *plugin) cycle(state fwk.CycleState, pod *v1.Pod) *cycle {
-	return cyclestate.Get(state, Name, func() cycle {
+	return usage.OncePerCycle(state, Name, func() cycle {
 		p := pl.rules.NewPod(pod)
 		c := cycle{pod: p}
 		if p.Checked() || p.Scored() {
-			c.reports = pl.waker.Watch(pod, p)
+			c.reports = pl.requeuer.Watch(pod, p)
 		}
 		return c
 	})
 }
 
-func (pl *plugin) zones(node fwk.NodeInfo, report *cnr.Topology) *numa.Node {
+func (pl *plugin) zones(node fwk.NodeInfo, report *report.Topology) *numa.Node {
 	return pl.nodes.Get(node, report.Digest, func() *numa.Node {
 		pods := make([]*v1.Pod, len(node.GetPods()))
 		for i, info := range node.GetPods() {
@@ -154,7 +156,7 @@ func (pl *plugin) Filter(_ context.Context, state fwk.CycleState, pod *v1.Pod, n
 			return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, c.reports.MissingReason())
 		}
 		if pl.malformed(report) {
-			return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, cnr.ReasonMalformed)
+			return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reports.ReasonMalformed)
 		}
 	}
 	if report == nil || !pl.rules.Constrains(&report.Topology, c.pod) {
@@ -173,7 +175,7 @@ func (pl *plugin) Filter(_ context.Context, state fwk.CycleState, pod *v1.Pod, n
 	}
 }
 
-func (pl *plugin) malformed(report *cnr.Report) bool {
+func (pl *plugin) malformed(report *report.Report) bool {
 	if report == nil {
 		return false
 	}
@@ -181,7 +183,7 @@ func (pl *plugin) malformed(report *cnr.Report) bool {
 	return err != nil
 }
 
-// WhyNotChecked implements unenforced.Filter.
+// WhyNotChecked implements state.NUMAFilter.
 func (pl *plugin) WhyNotChecked(state fwk.CycleState, pod *v1.Pod, node string) string {
 	if pl.rules.Native {
 		return "NodeResourceTopology runs with resourcePluginPolicy native, under which the kubelet pins Guaranteed pods by its own policy and ignores these annotations"
@@ -212,8 +214,8 @@ func (pl *plugin) Score(_ context.Context, state fwk.CycleState, pod *v1.Pod, no
 func (*plugin) ScoreExtensions() fwk.ScoreExtensions { return nil }
 
 // Reserve has nothing to record, as an assumed pod is already in its NodeInfo.
-func (pl *plugin) Reserve(_ context.Context, state fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
-	unenforced.Warn(pl.handle, pl.rules.Classifier, state, pod, node)
+func (pl *plugin) Reserve(_ context.Context, cycleState fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
+	pl.shared.WarnIfNUMANotEnforced(pl.rules.Classifier, cycleState, pod, node)
 	return nil
 }
 

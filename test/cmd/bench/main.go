@@ -10,13 +10,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ebb-scheduler/ebb/test/bench"
+	"github.com/ebb-scheduler/ebb/test/performance"
 )
 
 func main() {
 	root := &cobra.Command{Use: "bench", SilenceUsage: true}
-	root.AddCommand(command("speed", "Measure how fast each scheduler empties a queue", bench.SpeedWorkloads(), bench.Speed))
-	root.AddCommand(command("scale", "Measure start-up on a large cluster, and latency behind a backlog", bench.ScaleWorkloads(), bench.Scale))
+	root.AddCommand(command("speed", "Measure how fast each scheduler empties a queue", performance.SpeedWorkloads(), performance.Speed))
+	root.AddCommand(command("scale", "Measure start-up on a large cluster, and latency behind a backlog", performance.ScaleWorkloads(), performance.Scale))
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
@@ -25,8 +25,8 @@ func main() {
 	}
 }
 
-func command(name, purpose string, workloads []string, run func(context.Context, bench.Options) error) *cobra.Command {
-	o := bench.Options{Out: os.Stdout, Log: os.Stderr}
+func command(name, purpose string, workloads []string, run func(context.Context, performance.Options) error) *cobra.Command {
+	o := performance.Options{Out: os.Stdout, Log: os.Stderr}
 	cmd := &cobra.Command{
 		Use: name, Short: purpose, Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return run(cmd.Context(), o) },

@@ -10,7 +10,7 @@ import (
 	"syscall"
 
 	"github.com/ebb-scheduler/ebb/test/demo"
-	"github.com/ebb-scheduler/ebb/test/workload"
+	"github.com/ebb-scheduler/ebb/test/framework/workload"
 )
 
 func main() {

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/test/cluster"
+	"github.com/ebb-scheduler/ebb/test/framework/cluster"
 	"github.com/ebb-scheduler/ebb/test/soak"
 )
 

@@ -11,14 +11,14 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/ebb-scheduler/ebb/test/chart"
-	"github.com/ebb-scheduler/ebb/test/cluster"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/simnode"
+	"github.com/ebb-scheduler/ebb/test/fakenode"
+	"github.com/ebb-scheduler/ebb/test/framework/chart"
+	"github.com/ebb-scheduler/ebb/test/framework/cluster"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
 )
 
 // runAgent runs the chart's agent on a simulated node, with its periods shortened.
-func (r *rig) runAgent(node string, sim *simnode.Node) {
+func (r *rig) runAgent(node string, sim *fakenode.Node) {
 	program, agent := r.Program("bin/ebb-agent"), chart.FindComponent(r.Env, "agent")
 	ctx, cancel := context.WithCancel(r.Ctx)
 	simulated := make(chan error, 1)
@@ -34,14 +34,14 @@ func (r *rig) runAgent(node string, sim *simnode.Node) {
 }
 
 func checkAgentLimitsALabelledPod(t *testing.T, r *rig) {
-	sim, err := simnode.New(simnode.Machine{CPUs: 16, MemoryBytes: 64 * simnode.Gi})
+	sim, err := fakenode.New(fakenode.Machine{CPUs: 16, MemoryBytes: 64 * fakenode.Gi})
 	r.Must(err)
 	t.Cleanup(func() { r.Must(sim.Close()) })
-	run := func(pod *v1.Pod, use simnode.Use) {
+	run := func(pod *v1.Pod, use fakenode.Use) {
 		r.Must(sim.SetPod(pod, use))
 		r.UpdatePodStatus(pod, func(pod *v1.Pod) { pod.Status.Phase = v1.PodRunning })
 	}
-	run(r.addFullNode("n"), simnode.Use{MilliCPU: 1000, MemoryBytes: 10 * simnode.Gi})
+	run(r.addFullNode("n"), fakenode.Use{MilliCPU: 1000, MemoryBytes: 10 * fakenode.Gi})
 	r.runAgent("n", sim)
 
 	strict := r.namespace(nativeQuota, defaultLimits)
@@ -54,7 +54,7 @@ func checkAgentLimitsALabelledPod(t *testing.T, r *rig) {
 	for _, namespace := range []string{r.namespace(), strict} {
 		pod := r.create(worker("batch").With(inNamespace(namespace)).Obj())
 		r.WaitBound(pod)
-		run(pod, simnode.Use{MilliCPU: 100, MemoryBytes: simnode.Gi})
+		run(pod, fakenode.Use{MilliCPU: 100, MemoryBytes: fakenode.Gi})
 		limit := func(file, want string) error {
 			text, err := os.ReadFile(sim.Path(sim.CgroupFile(pod, file)))
 			return errors.Join(err, same(file, strings.TrimSpace(string(text)), want))

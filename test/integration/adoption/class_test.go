@@ -7,8 +7,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/ebb-scheduler/ebb/internal/adopt"
-	"github.com/ebb-scheduler/ebb/test/objects"
+	"github.com/ebb-scheduler/ebb/internal/policy/convert"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
 )
 
 func (r *rig) classValue(name string) int32 {
@@ -34,7 +34,7 @@ func checkPreemptionForAPodSlot(_ *testing.T, r *rig) {
 }
 
 func checkOnlyTheClassIsLeft(_ *testing.T, r *rig) {
-	r.Must(same("the class", r.classValue(adopt.DefaultPriorityClass), adopt.DefaultPriority))
+	r.Must(same("the class", r.classValue(convert.DefaultPriorityClass), convert.DefaultPriority))
 	r.Eventually(func() error {
 		pod, err := r.admit(worker("w").Obj())
 		return errors.Join(err, same("a labelled pod is converted", isConverted(pod), false))

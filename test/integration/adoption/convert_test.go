@@ -12,12 +12,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ebb-scheduler/ebb/internal/adopt"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/test/chart"
-	"github.com/ebb-scheduler/ebb/test/cluster"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
+	"github.com/ebb-scheduler/ebb/internal/policy/convert"
+	"github.com/ebb-scheduler/ebb/test/framework/chart"
+	"github.com/ebb-scheduler/ebb/test/framework/cluster"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
 const (
@@ -71,7 +71,7 @@ func checkConversion(t *testing.T, r *rig) {
 		for range 100 {
 			pod.Container(objects.Native("10m", "1Mi"))
 		}
-		r.Must(same("request", qos.Request(r.mustAdmit(pod.Obj())), qos.Amounts{MilliCPU: 1000, Memory: 100 << 20}))
+		r.Must(same("request", resources.ReclaimedRequests(r.mustAdmit(pod.Obj())), resources.Amounts{MilliCPU: 1000, Memory: 100 << 20}))
 	})
 
 	t.Run("a static pod's mirror is left alone", func(t *testing.T) {
@@ -84,7 +84,7 @@ func checkConversion(t *testing.T, r *rig) {
 	t.Run("a pod that is labelled later is left alone", func(t *testing.T) {
 		r := r.in(t)
 		pod := r.create(objects.OnlinePod("running", "1", "1Gi").On("elsewhere").Obj())
-		r.UpdatePod(pod, func(pod *v1.Pod) { metav1.SetMetaDataLabel(&pod.ObjectMeta, adopt.Label, "true") })
+		r.UpdatePod(pod, func(pod *v1.Pod) { metav1.SetMetaDataLabel(&pod.ObjectMeta, convert.Label, "true") })
 		got := r.Current(pod)
 		r.Must(errors.Join(same("annotations", got.Annotations, pod.Annotations), same("spec", got.Spec, pod.Spec)))
 	})
@@ -100,7 +100,7 @@ spec: {containers: [{name: c, image: i, resources: {requests: {cpu: 1, memory: 1
 		r.Must(wantRefusal(r.Apply(r.Ctx, file), "pod updates may not change fields"))
 
 		var printed json.RawMessage
-		r.Must(convert(file, &printed))
+		r.Must(kubectlConvert(file, &printed))
 		r.Must(r.Apply(r.Ctx, string(printed)))
 	})
 
@@ -206,7 +206,7 @@ func checkOtherPods(r, without *rig) {
 		objects.Pod("bare").Obj(),
 		objects.OnlinePod("online", "500m", "2Gi").Init(objects.Native("1", "1Gi")).Sidecar(nil).Annotation("a", "b").Obj(),
 		objects.Pod("limited").With(inNamespace(limited)).Obj(),
-		objects.OnlinePod("opted-out", "1", "1Gi").Label(adopt.Label, "false").Obj(),
+		objects.OnlinePod("opted-out", "1", "1Gi").Label(convert.Label, "false").Obj(),
 	}
 	// Each is stored, read back and removed.
 	stored := func(r *rig) (all []*v1.Pod) {

@@ -13,9 +13,9 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"sigs.k8s.io/yaml"
 
-	"github.com/ebb-scheduler/ebb/internal/adopt"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/test/objects"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
+	"github.com/ebb-scheduler/ebb/internal/policy/convert"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
 )
 
 // addFullNode adds a node whose CPU and memory are all requested.
@@ -27,11 +27,11 @@ func (r *rig) addFullNode(name string) (online *v1.Pod) {
 }
 
 // wantRunsAsExample checks that a stored pod binds, and has what every reclaimed example has.
-func (r *rig) wantRunsAsExample(pod *v1.Pod, request qos.Amounts) {
+func (r *rig) wantRunsAsExample(pod *v1.Pod, request resources.Amounts) {
 	r.T.Helper()
 	r.WaitBound(pod)
-	r.Must(same("request", qos.Request(pod), request))
-	r.Must(same("class", pod.Spec.PriorityClassName, adopt.DefaultPriorityClass))
+	r.Must(same("request", resources.ReclaimedRequests(pod), request))
+	r.Must(same("class", pod.Spec.PriorityClassName, convert.DefaultPriorityClass))
 	r.Must(same("sign of the ephemeral-storage limit", pod.Spec.Containers[0].Resources.Limits.StorageEphemeral().Sign(), 1))
 }
 
@@ -71,7 +71,7 @@ func checkExamples(t *testing.T, r *rig) {
 			r.Must(yaml.UnmarshalStrict([]byte(r.File(examples+"reclaimed-pod.yaml")), &pod))
 			pod.Namespace = namespace
 			r.Must(wantWarnings(r.podWarnings(&pod)))
-			r.wantRunsAsExample(r.create(&pod), qos.Amounts{MilliCPU: 2000, Memory: 1 << 30})
+			r.wantRunsAsExample(r.create(&pod), resources.Amounts{MilliCPU: 2000, Memory: 1 << 30})
 		}
 	})
 
@@ -84,7 +84,7 @@ func checkExamples(t *testing.T, r *rig) {
 		r.Must(err)
 		r.Must(wantWarnings(w))
 		pod := r.create(podOf("report-1", job.Spec.Template))
-		r.wantRunsAsExample(pod, qos.Amounts{MilliCPU: 500, Memory: 1 << 30})
+		r.wantRunsAsExample(pod, resources.Amounts{MilliCPU: 500, Memory: 1 << 30})
 
 		r.Must(r.Client.CoreV1().Pods(pod.Namespace).EvictV1(r.Ctx, &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}}))
 		rule := job.Spec.PodFailurePolicy.Rules[0]
@@ -96,12 +96,12 @@ func checkExamples(t *testing.T, r *rig) {
 
 	t.Run("Spark's executor is converted, and its driver is not", func(t *testing.T) {
 		r := r.in(t)
-		r.wantRunsAsExample(r.create(r.sparkPod("executor")), qos.Amounts{MilliCPU: 2000, Memory: 5 << 30})
+		r.wantRunsAsExample(r.create(r.sparkPod("executor")), resources.Amounts{MilliCPU: 2000, Memory: 5 << 30})
 
 		driver := r.sparkPod("driver") // With the label, as from an operator that labels both.
 		got := r.mustAdmit(driver)
-		delete(driver.Labels, adopt.Label)
-		delete(got.Labels, adopt.Label)
+		delete(driver.Labels, convert.Label)
+		delete(got.Labels, convert.Label)
 		r.Must(same("driver", got, r.mustAdmit(driver)))
 	})
 
@@ -119,14 +119,14 @@ func checkExamples(t *testing.T, r *rig) {
 				return wantRefusal(err, "requested: "+request)
 			})
 		}
-		wantExceeded(pod("large", "1", "33Gi", "1Gi"), fmt.Sprint("requests.", qos.ReclaimedMemory, "=33Gi"))
+		wantExceeded(pod("large", "1", "33Gi", "1Gi"), fmt.Sprint("requests.", resources.ReclaimedMemory, "=33Gi"))
 		wantExceeded(pod("disk", "1", "1Gi", "101Gi"), "limits.ephemeral-storage=101Gi")
-		legacy := objects.Pod("legacy").Container(objects.Resources{qos.LegacyReclaimedMilliCPU: "1"}).With(inNamespace(namespace)).Obj()
-		wantExceeded(legacy, fmt.Sprint("requests.", qos.LegacyReclaimedMilliCPU, "=1"))
+		legacy := objects.Pod("legacy").Container(objects.Resources{resources.LegacyReclaimedMilliCPU: "1"}).With(inNamespace(namespace)).Obj()
+		wantExceeded(legacy, fmt.Sprint("requests.", resources.LegacyReclaimedMilliCPU, "=1"))
 
 		r.create(pod("first", "4", "1Gi", "1Gi"))
 		r.create(pod("second", "3500m", "1Gi", "1Gi"))
-		wantExceeded(pod("third", "501m", "1Gi", "1Gi"), fmt.Sprint("requests.", qos.ReclaimedMilliCPU, "=501"))
+		wantExceeded(pod("third", "501m", "1Gi", "1Gi"), fmt.Sprint("requests.", resources.ReclaimedMilliCPU, "=501"))
 		r.create(pod("third", "500m", "1Gi", "1Gi"))
 	})
 }

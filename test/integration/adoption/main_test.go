@@ -18,13 +18,14 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
-	"github.com/ebb-scheduler/ebb/internal/adopt"
 	"github.com/ebb-scheduler/ebb/internal/cli"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/test/chart"
-	"github.com/ebb-scheduler/ebb/test/cluster"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
+	"github.com/ebb-scheduler/ebb/internal/policy/convert"
+	"github.com/ebb-scheduler/ebb/test/framework/chart"
+	"github.com/ebb-scheduler/ebb/test/framework/cluster"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m, cluster.Options{}) }
@@ -92,11 +93,11 @@ func (r *rig) waitForHints() {
 }
 
 func labelled(name string) *objects.PodBuilder {
-	return objects.Pod(name).Label(adopt.Label, "true")
+	return objects.Pod(name).Label(convert.Label, "true")
 }
 
 func isConverted(pod *v1.Pod) bool {
-	return pod.Annotations[qos.LevelAnnotation] == string(qos.Reclaimed) && !qos.Request(pod).IsZero()
+	return pod.Annotations[qos.LevelAnnotation] == string(qos.Reclaimed) && !resources.ReclaimedRequests(pod).IsZero()
 }
 
 var dryRun = metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
@@ -205,8 +206,8 @@ func inNamespace(name string) func(*v1.Pod) {
 	return func(pod *v1.Pod) { pod.Namespace = name }
 }
 
-// convert runs kubectl ebb convert on one manifest, and decodes what it prints.
-func convert(manifest string, into any, flags ...string) error {
+// kubectlConvert runs kubectl ebb convert on one manifest, and decodes what it prints.
+func kubectlConvert(manifest string, into any, flags ...string) error {
 	var stdout bytes.Buffer
 	cmd := cli.NewCommand(genericiooptions.IOStreams{In: strings.NewReader(manifest), Out: &stdout, ErrOut: &bytes.Buffer{}})
 	cmd.SetArgs(append([]string{"convert", "-f", "-"}, flags...))

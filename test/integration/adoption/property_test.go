@@ -11,9 +11,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"pgregory.net/rapid"
 
-	"github.com/ebb-scheduler/ebb/internal/adopt"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/test/objects"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
+	"github.com/ebb-scheduler/ebb/internal/policy/convert"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
 )
 
 var randomPods = flag.Int("pods", 200, "How many random pods convert and the policy are compared on.")
@@ -25,7 +26,7 @@ func checkConvertAgrees(t *testing.T, withPolicy, without *rig) {
 	}
 	without.Must(without.Apply(without.Ctx, without.File(examples+"priority-class.yaml")))
 	for _, r := range []*rig{withPolicy, without} {
-		for _, class := range []string{"own", adopt.DefaultPriorityClass} {
+		for _, class := range []string{"own", convert.DefaultPriorityClass} {
 			r.Eventually(func() error {
 				_, err := r.admit(objects.Pod("p").With(func(pod *v1.Pod) { pod.Spec.PriorityClassName = class }).Obj())
 				return err
@@ -49,7 +50,7 @@ func checkConvertAgrees(t *testing.T, withPolicy, without *rig) {
 
 		want, refusal := withPolicy.admit(podOf("p", template))
 		var job batchv1.Job
-		if err := convert(string(manifest), &job, "--scheduler-name=ebb-scheduler,packed"); err != nil {
+		if err := kubectlConvert(string(manifest), &job, "--scheduler-name=ebb-scheduler,packed"); err != nil {
 			check(wantRefusal(refusal, unwrap(err).Error()))
 			outcomes["refused"]++
 			continue
@@ -91,16 +92,16 @@ func rarely(t *rapid.T) bool {
 }
 
 func drawTemplate(t *rapid.T) (template v1.PodTemplateSpec) {
-	template.Labels = map[string]string{adopt.Label: "true", "spark-role": "executor"}
+	template.Labels = map[string]string{convert.Label: "true", "spark-role": "executor"}
 	if rarely(t) {
-		template.Labels = oneOf(t, nil, map[string]string{adopt.Label: "false"}, map[string]string{adopt.Label: "true", "spark-role": "driver"})
+		template.Labels = oneOf(t, nil, map[string]string{convert.Label: "false"}, map[string]string{convert.Label: "true", "spark-role": "driver"})
 	}
 	template.Annotations = oneOf(t, nil, map[string]string{"a/b": "c"}, map[string]string{qos.LevelAnnotation: "shared_cores"},
 		map[string]string{"kubernetes.io/limit-ranger": "LimitRanger plugin set: memory request for container c1; cpu, memory limit for container c0; memory limit for init container i1"},
 		map[string]string{"kubernetes.io/limit-ranger": "LimitRanger plugin set: cpu, example.com/memory limit for container c0; ephemeral-storage, memory, x/y limit for container c1"})
 	spec := &template.Spec
 	spec.SchedulerName = oneOf(t, "", "default-scheduler", "ebb-scheduler", "packed", "volcano")
-	spec.PriorityClassName = oneOf(t, "", "own", adopt.DefaultPriorityClass)
+	spec.PriorityClassName = oneOf(t, "", "own", convert.DefaultPriorityClass)
 	for i := range rapid.IntRange(1, 3).Draw(t, "containers") {
 		spec.Containers = append(spec.Containers, drawContainer(t, fmt.Sprint("c", i)))
 	}
@@ -113,7 +114,7 @@ func drawTemplate(t *rapid.T) (template v1.PodTemplateSpec) {
 		}
 		spec.InitContainers = append(spec.InitContainers, c)
 	}
-	if adopt.Labelled(&template.ObjectMeta) && adopt.Exemption(&template.ObjectMeta) == "" && rarely(t) {
+	if convert.Labelled(&template.ObjectMeta) && convert.Exemption(&template.ObjectMeta) == "" && rarely(t) {
 		spec.Resources = oneOf(t, &v1.ResourceRequirements{}, &v1.ResourceRequirements{Limits: objects.Native("1E", "7Ei").List()})
 	}
 	return template
@@ -126,8 +127,8 @@ func drawContainer(t *rapid.T, name string) v1.Container {
 		reclaimed []v1.ResourceName
 		suffixes  []string
 	}{
-		{v1.ResourceCPU, []v1.ResourceName{qos.ReclaimedMilliCPU, qos.LegacyReclaimedMilliCPU}, []string{"m", "", ".1", ".500", ".0005", "e-3", "u", "k", "Gi"}},
-		{v1.ResourceMemory, []v1.ResourceName{qos.ReclaimedMemory, qos.LegacyReclaimedMemory}, []string{"Mi", "Gi", ".1Gi", ".5Gi", "M", "", "m", ".500", "e6", "e-3", "Ti"}},
+		{v1.ResourceCPU, []v1.ResourceName{resources.ReclaimedMilliCPU, resources.LegacyReclaimedMilliCPU}, []string{"m", "", ".1", ".500", ".0005", "e-3", "u", "k", "Gi"}},
+		{v1.ResourceMemory, []v1.ResourceName{resources.ReclaimedMemory, resources.LegacyReclaimedMemory}, []string{"Mi", "Gi", ".1Gi", ".5Gi", "M", "", "m", ".500", "e6", "e-3", "Ti"}},
 	} {
 		amount := rapid.Custom(func(t *rapid.T) string {
 			return fmt.Sprint(rapid.IntRange(1, 9999).Draw(t, "digits"), oneOf(t, r.suffixes...))

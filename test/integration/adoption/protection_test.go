@@ -19,12 +19,12 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/ebb-scheduler/ebb/internal/adopt"
-	"github.com/ebb-scheduler/ebb/internal/preempt"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/test/chart"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/policy/convert"
+	"github.com/ebb-scheduler/ebb/internal/policy/preempt"
+	"github.com/ebb-scheduler/ebb/test/framework/chart"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
 const (
@@ -219,7 +219,7 @@ func checkStaticPodsAndDaemons(r *rig, tenant, trusted user) {
 	r.Must(wantRefusal(tenant.bind("plain", objects.Pod("p").Level(qos.Shared).Obj().ObjectMeta, false), qos.LevelAnnotation))
 
 	for _, borrower := range []*objects.PodBuilder{
-		objects.Pod("p").Level(qos.Reclaimed), objects.Pod("p").Label(adopt.Label, "true"), objects.Pod("p").Init(objects.Lent("1", "1")),
+		objects.Pod("p").Level(qos.Reclaimed), objects.Pod("p").Label(convert.Label, "true"), objects.Pod("p").Init(objects.Lent("1", "1")),
 	} {
 		r.Must(tenant.create(borrower.Obj()))
 		r.Must(wantRefusal(tenant.createDaemonSet(borrower.Obj()), daemon))

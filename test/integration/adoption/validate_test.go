@@ -10,10 +10,11 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/ebb-scheduler/ebb/internal/adopt"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
+	"github.com/ebb-scheduler/ebb/internal/policy/convert"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
 const selectors = `qos: {selectors: {reclaimed: [" tier = batch ", "katalyst.kubewharf.io/qos_level=offline", "note=it's \"cheap\\"]}}`
@@ -70,7 +71,7 @@ func checkWarnings(t *testing.T, r *rig) {
 
 		"no level":               {pod().Container(lent), []string{"set the annotation katalyst.kubewharf.io/qos_level: reclaimed_cores"}},
 		"an online level, lent":  {pod().Level(qos.Shared).Container(nil).Init(lent), []string{"without their level"}},
-		"no level, legacy names": {pod().Container(objects.Resources{qos.LegacyReclaimedMemory: "1Gi"}), []string{"without their level"}},
+		"no level, legacy names": {pod().Container(objects.Resources{resources.LegacyReclaimedMemory: "1Gi"}), []string{"without their level"}},
 		"the default scheduler":  {objects.ReclaimedPod("p", "500", "1Gi"), []string{"set schedulerName: ebb-scheduler"}},
 		"neither":                {objects.Pod("p").Container(lent), []string{"without their level", "set schedulerName"}},
 		"native requests":        {pod().Level(qos.Reclaimed).Container(lent).Sidecar(objects.Native("", "1Mi")), []string{`set cpu and memory to "0"`}},
@@ -78,7 +79,7 @@ func checkWarnings(t *testing.T, r *rig) {
 		"a misspelt level":       {pod().Level("reclaimed_core").Container(lent), []string{"to reclaimed_cores, shared_cores, dedicated_cores or system_cores"}},
 		"two levels":             {pod().Level(qos.Shared).Annotation("tier", "batch"), []string{"keep one of the annotations tier, katalyst.kubewharf.io/qos_level"}},
 		"the level as a label":   {pod().Label(qos.LevelAnnotation, "reclaimed_cores"), []string{"under the pod's annotations"}},
-		"a misspelt label":       {pod().Label(adopt.Label, "True"), []string{`unless it is "true"`}},
+		"a misspelt label":       {pod().Label(convert.Label, "True"), []string{`unless it is "true"`}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := r.in(t)
@@ -89,7 +90,7 @@ func checkWarnings(t *testing.T, r *rig) {
 		})
 	}
 
-	for _, got := range r.templateWarnings(metav1.ObjectMeta{Labels: map[string]string{adopt.Label: "true"}}, pod().Obj()) {
+	for _, got := range r.templateWarnings(metav1.ObjectMeta{Labels: map[string]string{convert.Label: "true"}}, pod().Obj()) {
 		r.Must(wantWarnings(got, "to the labels of the pod template"))
 	}
 }

@@ -3,8 +3,8 @@ package agent
 import (
 	"testing"
 
-	"github.com/ebb-scheduler/ebb/internal/baseline"
-	"github.com/ebb-scheduler/ebb/test/objects"
+	"github.com/ebb-scheduler/ebb/internal/policy/baseline"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
 )
 
 func TestAgentStopsLendingWhatTheControllerMarks(t *testing.T) {

@@ -11,10 +11,11 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/ebb-scheduler/ebb/internal/offer"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/simnode"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
+	"github.com/ebb-scheduler/ebb/test/fakenode"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
 )
 
 // The budgets at the default percentages, and what is left of them on a typical node.
@@ -30,8 +31,8 @@ func (r *rig) typical() (web *v1.Pod) {
 }
 
 func TestOffer(t *testing.T) {
-	for _, machine := range []simnode.Machine{{}, {Systemd: true}, {CgroupV1: true}, {CgroupV1: true, Systemd: true}} {
-		t.Run(fmt.Sprintf("A1 lends the budget less the peak, v1=%t systemd=%t", machine.CgroupV1, machine.Systemd), func(t *testing.T) {
+	for _, machine := range []fakenode.Machine{{}, {Systemd: true}, {CgroupV1: true}, {CgroupV1: true, Systemd: true}} {
+		t.Run(fmt.Sprintf("lends the budget less the peak, v1=%t systemd=%t", machine.CgroupV1, machine.Systemd), func(t *testing.T) {
 			r := newRigOn(t, machine)
 			r.sim.SetSystem(use{MilliCPU: 500, MemoryBytes: 2 * gi})
 			r.runPod(objects.OnlinePod("guaranteed", "4", "16Gi"), use{MilliCPU: 1500, MemoryBytes: 10 * gi})
@@ -45,21 +46,21 @@ func TestOffer(t *testing.T) {
 
 			r.run(period)
 			r.wantOffer(typicalCPU, typicalMemory)
-			expect(r, "terms", r.terms(), offer.Terms{
-				CPU:    offer.ResourceTerms{Budget: cpuBudget, Online: 3000, System: 500, Target: typicalCPU},
-				Memory: offer.ResourceTerms{Budget: memoryBudget, Online: 18 * gi, System: 2 * gi, Target: typicalMemory},
+			expect(r, "terms", r.terms(), report.Terms{
+				CPU:    report.ResourceTerms{Budget: cpuBudget, Online: 3000, System: 500, Target: typicalCPU},
+				Memory: report.ResourceTerms{Budget: memoryBudget, Online: 18 * gi, System: 2 * gi, Target: typicalMemory},
 				Window: metav1.Duration{Duration: 5 * time.Minute},
 			})
-			report := r.report()
-			expect(r, "capacity", report.Status.Resources.Capacity, report.Status.Resources.Allocatable)
-			expect(r, "owner", report.OwnerReferences, []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: nodeName, UID: r.node.UID}})
-			expect(r, "heartbeat", report.Annotations[offer.HeartbeatAnnotation], r.clock.Now().UTC().Format(time.RFC3339))
-			expect(r, "metric", r.metric("reclaimed_allocatable", string(qos.ReclaimedMilliCPU)), typicalCPU)
+			cnr := r.report()
+			expect(r, "capacity", cnr.Status.Resources.Capacity, cnr.Status.Resources.Allocatable)
+			expect(r, "owner", cnr.OwnerReferences, []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: nodeName, UID: r.node.UID}})
+			expect(r, "heartbeat", cnr.Annotations[report.HeartbeatAnnotation], r.clock.Now().UTC().Format(time.RFC3339))
+			expect(r, "metric", r.metric("reclaimed_allocatable", string(resources.ReclaimedMilliCPU)), typicalCPU)
 			expect(r, "the Node's allocatable", r.currentNode().Status.Allocatable, r.node.Status.Allocatable)
 		})
 	}
 
-	t.Run("A2 charges a new pod its request until a window after it is measured", func(t *testing.T) {
+	t.Run("charges a new pod its request until a window after it is measured", func(t *testing.T) {
 		r := newRig(t)
 		r.typical()
 		r.start()
@@ -76,7 +77,7 @@ func TestOffer(t *testing.T) {
 		r.wantOffer(typicalCPU, 14602888806+5*gi)
 	})
 
-	t.Run("A3 ignores a small fall, follows a larger one at once, and rises in steps", func(t *testing.T) {
+	t.Run("ignores a small fall, follows a larger one at once, and rises in steps", func(t *testing.T) {
 		r := newRig(t)
 		web := r.typical()
 		r.start("--headroom-reporter-sliding-window-time=1m")
@@ -115,7 +116,7 @@ func TestOffer(t *testing.T) {
 		r := newRig(t)
 		r.typical()
 		r.runPod(objects.ReclaimedPod("batch", "6000", "20Gi"), use{MilliCPU: 6000, MemoryBytes: 19 * gi})
-		r.start(allPlugins, "--eviction-suppression-enable", "--eviction-reclaimed-resources-threshold="+string(qos.ReclaimedMemory)+"=1.5")
+		r.start(allPlugins, "--eviction-suppression-enable", "--eviction-reclaimed-resources-threshold="+string(resources.ReclaimedMemory)+"=1.5")
 		r.run(5*time.Minute + period)
 		r.AddPod(objects.OnlinePod("large", "8", "30Gi").On(nodeName))
 		r.run(period)
@@ -138,7 +139,7 @@ func TestBaselinePodsKeepTheirRequest(t *testing.T) {
 		name, sentinel string
 		want           int64
 	}{
-		{"A4 the pod is the sentinel", control.CreationTimestamp.UTC().Format(time.RFC3339), 3100},
+		{"the pod is the sentinel", control.CreationTimestamp.UTC().Format(time.RFC3339), 3100},
 		{"the sentinel is older", "2020-01-01T00:00:00Z", typicalCPU},
 		{"the sentinel is malformed", "yesterday", 3100},
 	} {
@@ -149,7 +150,7 @@ func TestBaselinePodsKeepTheirRequest(t *testing.T) {
 }
 
 func TestWithholding(t *testing.T) {
-	wantWithheld := func(r *rig, reasons ...offer.Reason) {
+	wantWithheld := func(r *rig, reasons ...report.WithholdReason) {
 		r.T.Helper()
 		r.wantOffer(0, 0)
 		terms := r.terms()
@@ -168,7 +169,7 @@ func TestWithholding(t *testing.T) {
 		batch := r.runPod(objects.ReclaimedPod("batch", "1000", "50Gi"), use{MemoryBytes: 42 * gi})
 		r.start("--dry-run", allPlugins)
 		r.run(period)
-		wantWithheld(r, offer.DryRun)
+		wantWithheld(r, report.DryRun)
 		r.wantEvicted()
 		r.wantTaints()
 		expect(r, "cpu.max", r.cgroupFile(batch, "cpu.max"), "max 100000")
@@ -187,7 +188,7 @@ func TestWithholding(t *testing.T) {
 		r.run(period)
 		r.patchNode(`{"metadata":{"labels":{"ebb.sh/lend":"false"}}}`)
 		r.run(period)
-		wantWithheld(r, offer.LendingDisabled)
+		wantWithheld(r, report.LendingDisabled)
 		r.run(6 * time.Minute)
 		r.wantEvicted()
 		r.patchNode(`{"metadata":{"labels":{"ebb.sh/lend":null}}}`)
@@ -201,7 +202,7 @@ func TestWithholding(t *testing.T) {
 		r.clock.SetTime(r.node.CreationTimestamp.Time)
 		r.start("--node-warm-up=1m")
 		r.run(55 * time.Second)
-		wantWithheld(r, offer.WarmUp)
+		wantWithheld(r, report.WarmUp)
 		r.run(period)
 		wantLending(r)
 
@@ -209,7 +210,7 @@ func TestWithholding(t *testing.T) {
 		r.run(2 * time.Minute)
 		r.patchNode(`{"spec":{"unschedulable":false}}`)
 		r.run(time.Minute)
-		wantWithheld(r, offer.WarmUp)
+		wantWithheld(r, report.WarmUp)
 		r.run(period)
 		wantLending(r)
 	})
@@ -224,7 +225,7 @@ func TestWithholding(t *testing.T) {
 		r.Must(os.MkdirAll(filepath.Join(r.sim.Path(limit), "not-a-file"), 0o755))
 		r.start(allPlugins)
 		r.run(period)
-		wantWithheld(r, offer.CgroupsNotWritable)
+		wantWithheld(r, report.CgroupsNotWritable)
 		r.wantEvicted("batch/1")
 	})
 }
@@ -254,7 +255,7 @@ func TestCustomNodeResourceIsShared(t *testing.T) {
 		for _, undo := range []func(){
 			func() { r.DeleteCNR(nodeName) },
 			func() {
-				r.patchCNR(`{"status":{"resources":{"allocatable":{"`+string(qos.ReclaimedMilliCPU)+`":"-5"}}}}`, "status")
+				r.patchCNR(`{"status":{"resources":{"allocatable":{"`+string(resources.ReclaimedMilliCPU)+`":"-5"}}}}`, "status")
 			},
 		} {
 			undo()
@@ -269,7 +270,7 @@ func TestCustomNodeResourceIsShared(t *testing.T) {
 		r := newRig(t)
 		r.typical()
 		r.Lend(nodeName, objects.Lent("1", "1"))
-		const huge = `{"allocatable":{"` + string(qos.ReclaimedMilliCPU) + `":"1e-999999999"}}`
+		const huge = `{"allocatable":{"` + string(resources.ReclaimedMilliCPU) + `":"1e-999999999"}}`
 		r.patchCNR(`{"status":{"resources":`+huge+`,"topologyZone":[{"type":"Socket","name":"0","resources":`+huge+`}]}}`, "status")
 		r.start("--sys-root=" + r.sim.Path("absent"))
 		r.run(period)
@@ -283,8 +284,8 @@ func TestLimits(t *testing.T) {
 		return objects.ReclaimedPod("batch", "1500", "1Gi").Container(objects.Lent("500", "512Mi"))
 	}
 
-	t.Run("A6 on v2, again after a reset, and on no online pod", func(t *testing.T) {
-		r := newRigOn(t, simnode.Machine{Systemd: true})
+	t.Run("on v2, again after a reset, and on no online pod", func(t *testing.T) {
+		r := newRigOn(t, fakenode.Machine{Systemd: true})
 		web, pod := r.typical(), r.runPod(batch(), use{MemoryBytes: gi})
 		r.start()
 		expect(r, "cpu.max", r.cgroupFile(pod, "cpu.max"), "200000 100000")
@@ -296,8 +297,8 @@ func TestLimits(t *testing.T) {
 		expect(r, "cpu.max", r.cgroupFile(pod, "cpu.max"), "200000 100000")
 	})
 
-	t.Run("A6 on v1, with memory postponed while the pod exceeds it", func(t *testing.T) {
-		r := newRigOn(t, simnode.Machine{CgroupV1: true})
+	t.Run("on v1, with memory postponed while the pod exceeds it", func(t *testing.T) {
+		r := newRigOn(t, fakenode.Machine{CgroupV1: true})
 		pod := r.runPod(batch(), use{MemoryBytes: 2 * gi})
 		r.start()
 		expect(r, "quota", r.cgroupFile(pod, "cpu.cfs_quota_us"), "200000")

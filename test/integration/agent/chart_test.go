@@ -13,10 +13,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	podresourcesv1 "k8s.io/kubelet/pkg/apis/podresources/v1"
 
-	"github.com/ebb-scheduler/ebb/internal/offer"
-	"github.com/ebb-scheduler/ebb/test/chart"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/simnode"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
+	"github.com/ebb-scheduler/ebb/test/fakenode"
+	"github.com/ebb-scheduler/ebb/test/framework/chart"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
 )
 
 // launchAs runs the agent with the pod's flags and ServiceAccount. Only its paths and periods differ.
@@ -48,9 +48,9 @@ func (r *rig) agentMay(verb, resource, subresource string) bool {
 }
 
 func TestChart(t *testing.T) {
-	r := newRigOn(t, simnode.Machine{NUMANodes: 2})
-	r.Must(r.sim.Break(simnode.KubeletConfig, "topologyManagerPolicy: single-numa-node\n"))
-	r.serveKubelet(&simnode.PodResources{Allocatable: &podresourcesv1.AllocatableResourcesResponse{CpuIds: cpuIDs(1, 15)}})
+	r := newRigOn(t, fakenode.Machine{NUMANodes: 2})
+	r.Must(r.sim.Break(fakenode.KubeletConfig, "topologyManagerPolicy: single-numa-node\n"))
+	r.serveKubelet(&fakenode.PodResources{Allocatable: &podresourcesv1.AllocatableResourcesResponse{CpuIds: cpuIDs(1, 15)}})
 	r.putSPD("none", 0, "")
 	web := r.runPod(objects.OnlinePod("web", "500m", "16Gi").Annotation(consts.PodAnnotationSPDNameKey, "none"), use{MemoryBytes: 50 * gi})
 
@@ -65,8 +65,8 @@ func TestChart(t *testing.T) {
 	r.Eventually(func() error {
 		return differs("policy", r.report().Status.TopologyPolicy, nodev1alpha1.TopologyPolicySingleNUMANodeContainerLevel)
 	})
-	r.Eventually(func() error { return differs("has terms", r.report().Annotations[offer.TermsAnnotation] != "", true) })
-	expect(r, "reasons", r.terms().Withheld, []offer.Reason{offer.WarmUp})
+	r.Eventually(func() error { return differs("has terms", r.report().Annotations[report.TermsAnnotation] != "", true) })
+	expect(r, "reasons", r.terms().Withheld, []report.WithholdReason{report.WarmUp})
 	wide := r.AddPod(objects.OnlinePod("wide", "9", "1Gi"))
 	r.WaitRejected(wide, "cannot align container")
 	// The kubelet pins no memory, so a pod may need more than one NUMA node has.
@@ -99,7 +99,7 @@ func TestChart(t *testing.T) {
 	})
 	agent = r.launchAs(component)
 	r.Eventually(func() error {
-		return differs("reasons", r.terms().Withheld, []offer.Reason{offer.DryRun, offer.WarmUp})
+		return differs("reasons", r.terms().Withheld, []report.WithholdReason{report.DryRun, report.WarmUp})
 	})
 	chart.CheckNothingForbidden(r.Env, agent)
 }

@@ -8,10 +8,10 @@ import (
 	"github.com/kubewharf/katalyst-api/pkg/consts"
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/ebb-scheduler/ebb/internal/agent/builtin"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/simnode"
+	"github.com/ebb-scheduler/ebb/internal/agent/eviction/builtin"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/test/fakenode"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
 )
 
 // shortOfMemory leaves 3Gi available, and returns three reclaimed pods in the order in which they should go.
@@ -25,7 +25,7 @@ func (r *rig) shortOfMemory() (a, b, c *v1.Pod) {
 }
 
 func TestMemoryPressure(t *testing.T) {
-	t.Run("A9 takes reclaimed pods by rank, a cool-down apart, and never an online one", func(t *testing.T) {
+	t.Run("takes reclaimed pods by rank, a cool-down apart, and never an online one", func(t *testing.T) {
 		r := newRig(t)
 		a, b, c := r.shortOfMemory()
 		r.start(allPlugins, "--eviction-pod-metric-labels=app")
@@ -49,7 +49,7 @@ func TestMemoryPressure(t *testing.T) {
 		expect(r, "taints of the Node", r.currentNode().Spec.Taints, nil)
 	})
 
-	t.Run("A10 passes over a pod whose budget has no room", func(t *testing.T) {
+	t.Run("passes over a pod whose budget has no room", func(t *testing.T) {
 		r := newRig(t)
 		a, _, _ := r.shortOfMemory()
 		r.protect("a")
@@ -97,7 +97,7 @@ func TestMemoryPressure(t *testing.T) {
 
 	t.Run("a slow victim costs no second one, and no reclaimed pod lands until the node has recovered", func(t *testing.T) {
 		// Both NUMA nodes are short too, so two plugins see the one shortage.
-		r := newRigOn(t, simnode.Machine{NUMANodes: 2})
+		r := newRigOn(t, fakenode.Machine{NUMANodes: 2})
 		r.clock.Step(-3 * time.Minute)
 		r.Scheduler(r.File(schedulerConfig))
 		r.runPod(objects.OnlinePod("web", "4", "31Gi"), use{MemoryBytes: 31 * gi, NUMANode: 1})
@@ -132,7 +132,7 @@ func TestMemoryPressure(t *testing.T) {
 	})
 
 	t.Run("a short NUMA node loses the pod that holds the most on it", func(t *testing.T) {
-		r := newRigOn(t, simnode.Machine{NUMANodes: 2, CgroupV1: true})
+		r := newRigOn(t, fakenode.Machine{NUMANodes: 2, CgroupV1: true})
 		r.sim.SetSystem(use{MemoryBytes: 25 * gi, NUMANode: 1})
 		r.runPod(objects.ReclaimedPod("far", "100", "9Gi"), use{MemoryBytes: 9 * gi})
 		r.runPod(objects.ReclaimedPod("near", "100", "4Gi"), use{MemoryBytes: 4 * gi, NUMANode: 1})
@@ -191,7 +191,7 @@ func TestMemoryPressure(t *testing.T) {
 }
 
 func TestLentCapacityIsTakenBack(t *testing.T) {
-	t.Run("A8 once the requests exceed five times the mean supply", func(t *testing.T) {
+	t.Run("once the requests exceed five times the mean supply", func(t *testing.T) {
 		r := newRig(t)
 		r.runPod(objects.OnlinePod("web", "9", "1Gi"), use{MilliCPU: 8600})
 		largest := r.runPod(objects.ReclaimedPod("large", "3000", "1Gi"), use{MilliCPU: 3000})
@@ -211,7 +211,7 @@ func TestLentCapacityIsTakenBack(t *testing.T) {
 }
 
 func TestCPUPressure(t *testing.T) {
-	t.Run("A11 load first taints, and then evicts", func(t *testing.T) {
+	t.Run("load first taints, and then evicts", func(t *testing.T) {
 		r := newRig(t)
 		r.runPod(objects.ReclaimedPod("busy", "1000", "1Gi"), use{MilliCPU: 900})
 		r.runPod(objects.ReclaimedPod("calm", "2000", "1Gi"), use{MilliCPU: 100})
@@ -228,7 +228,7 @@ func TestCPUPressure(t *testing.T) {
 		r.wantEvicted("busy/30")
 	})
 
-	t.Run("A12 suppression moves only the pod that cannot bear it", func(t *testing.T) {
+	t.Run("suppression moves only the pod that cannot bear it", func(t *testing.T) {
 		r := newRig(t)
 		r.runPod(objects.OnlinePod("web", "13", "1Gi"), use{MilliCPU: 13000})
 		r.runPod(objects.ReclaimedPod("touchy", "2000", "1Gi").Annotation(string(qos.CPUEnhancement), `{"suppression_tolerance_rate":"3"}`), use{MilliCPU: 500})

@@ -6,11 +6,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ebb-scheduler/ebb/internal/offer"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/test/cluster"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/simnode"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
+	"github.com/ebb-scheduler/ebb/test/fakenode"
+	"github.com/ebb-scheduler/ebb/test/framework/cluster"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
 )
 
 func (r *rig) wantNotReady(cause string) {
@@ -31,7 +31,7 @@ func (r *rig) wantReady() {
 }
 
 func TestUnreadableMeminfo(t *testing.T) {
-	t.Run("A15 stops evictions at once and the heartbeat after 15 s, and the offer stays", func(t *testing.T) {
+	t.Run("stops evictions at once and the heartbeat after 15 s, and the offer stays", func(t *testing.T) {
 		r := newRig(t)
 		a, _, _ := r.shortOfMemory()
 		r.start(allPlugins, "--heartbeat-period=5s", "--reclaim-memory-threshold-percent=100")
@@ -49,7 +49,7 @@ func TestUnreadableMeminfo(t *testing.T) {
 		r.run(2 * time.Minute)
 		r.wantEvicted()
 		expect(r, "offer", r.offered(), before)
-		expect(r, "heartbeat", r.report().Annotations[offer.HeartbeatAnnotation], lastSample.Add(15*time.Second).UTC().Format(time.RFC3339))
+		expect(r, "heartbeat", r.report().Annotations[report.HeartbeatAnnotation], lastSample.Add(15*time.Second).UTC().Format(time.RFC3339))
 		expect(r, "sample age", r.metric("sample_age_seconds"), 135)
 		r.wantNotReady(r.sim.Path("proc/meminfo"))
 		expect(r, "log lines about it", strings.Count(r.logs.String(), "proc/meminfo"), 1)
@@ -63,11 +63,11 @@ func TestUnreadableMeminfo(t *testing.T) {
 
 func TestDamagedFilesEvictNobody(t *testing.T) {
 	// The node is healthy, but close enough to every threshold that a misread figure would cross one.
-	r := newRigOn(t, simnode.Machine{NUMANodes: 2})
+	r := newRigOn(t, fakenode.Machine{NUMANodes: 2})
 	r.sim.SetSystem(use{MilliCPU: 500, MemoryBytes: 2 * gi})
 	web := r.runPod(objects.OnlinePod("web", "8", "32Gi"), use{MilliCPU: 3000, MemoryBytes: 18 * gi})
 	batch := r.runPod(objects.ReclaimedPod("batch", "6000", "21Gi"), use{MilliCPU: 6000, MemoryBytes: 20 * gi, NUMANode: 1})
-	r.start(allPlugins, "--headroom-reporter-sliding-window-time=10s", "--eviction-reclaimed-resources-threshold="+string(qos.ReclaimedMilliCPU)+"=1,"+string(qos.ReclaimedMemory)+"=1",
+	r.start(allPlugins, "--headroom-reporter-sliding-window-time=10s", "--eviction-reclaimed-resources-threshold="+string(resources.ReclaimedMilliCPU)+"=1,"+string(resources.ReclaimedMemory)+"=1",
 		"--eviction-enable-rss-overuse", "--eviction-numa-free-below-watermark-times-reclaimed-threshold=0",
 		"--eviction-load-enable", "--eviction-load-metric-ring-size=1", "--eviction-load-sync-period=5s",
 		"--eviction-suppression-enable", "--eviction-suppression-max-tolerance-rate=0.6", "--eviction-suppression-min-tolerance-duration=0s")
@@ -85,7 +85,8 @@ func TestDamagedFilesEvictNobody(t *testing.T) {
 		{"proc/meminfo", "MemTotal: 67108864 kB\n", true},
 		{"proc/meminfo", "\x00\xff\n", true},
 		{"proc/stat", missing, true},
-		{"proc/stat", "cpu  1 2 3\n", true},
+		{"proc/stat", "cpu  1 2 x\n", true},
+		{"proc/stat", "cpu  1 2 3\n", false},
 		{"proc/stat", "cpu  0 0 0 0 0 0 0 0 0 0\n", false},
 		{"proc/loadavg", "1e309 0 0\n", false},
 		{"proc/loadavg", missing, false},
@@ -201,7 +202,7 @@ func TestMissingCRDIsNamedAndWaitedFor(t *testing.T) {
 }
 
 func TestSilentNodeStopsLending(t *testing.T) {
-	t.Run("A5 five minutes after its agent stops, a node takes ordinary pods only", func(t *testing.T) {
+	t.Run("five minutes after its agent stops, a node takes ordinary pods only", func(t *testing.T) {
 		r := newRig(t)
 		r.Scheduler(r.File(schedulerConfig))
 		// The agent runs in the past, so that its last heartbeat expires in a moment.

@@ -9,8 +9,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	podresourcesv1 "k8s.io/kubelet/pkg/apis/podresources/v1"
 
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/simnode"
+	"github.com/ebb-scheduler/ebb/test/fakenode"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
 )
 
 // apiCalls returns how many calls with these verbs the API server has had for
@@ -29,10 +29,10 @@ func (r *rig) apiCalls(verbs ...string) (calls float64) {
 func (r *rig) apiWrites() float64 { return r.apiCalls("POST", "PUT", "PATCH", "APPLY", "DELETE") }
 
 func TestSteadyNodeWritesOnlyItsHeartbeat(t *testing.T) {
-	r := newRigOn(t, simnode.Machine{NUMANodes: 2})
+	r := newRigOn(t, fakenode.Machine{NUMANodes: 2})
 	web := r.typical()
 	r.batchPods("a", "b")
-	r.serveKubelet(&simnode.PodResources{Allocatable: &podresourcesv1.AllocatableResourcesResponse{}})
+	r.serveKubelet(&fakenode.PodResources{Allocatable: &podresourcesv1.AllocatableResourcesResponse{}})
 	r.start(allPlugins)
 	r.run(period)
 
@@ -49,8 +49,8 @@ func TestSteadyNodeWritesOnlyItsHeartbeat(t *testing.T) {
 func BenchmarkFootprint(b *testing.B) {
 	for _, name := range []string{"simulated-v2", "kernel-v1"} {
 		b.Run(name, func(b *testing.B) {
-			r := newRigOn(b, simnode.Machine{NUMANodes: 2, Systemd: true})
-			kubelet := &simnode.PodResources{Allocatable: &podresourcesv1.AllocatableResourcesResponse{CpuIds: cpuIDs(1, 15)}}
+			r := newRigOn(b, fakenode.Machine{NUMANodes: 2, Systemd: true})
+			kubelet := &fakenode.PodResources{Allocatable: &podresourcesv1.AllocatableResourcesResponse{CpuIds: cpuIDs(1, 15)}}
 			var pods []*v1.Pod
 			for i := range 250 {
 				builder := objects.OnlinePod(fmt.Sprint("pod-", i), "50m", "128Mi").Sidecar(objects.Native("10m", "32Mi"))
@@ -63,7 +63,7 @@ func BenchmarkFootprint(b *testing.B) {
 			r.serveKubelet(kubelet)
 			flags := r.flags(allPlugins, "--eviction-suppression-enable", "--eviction-load-enable", "--eviction-enable-rss-overuse")
 			if name == "kernel-v1" {
-				flags = append(flags, "--cgroup-root="+simnode.RealCgroups(b, pods...))
+				flags = append(flags, "--cgroup-root="+fakenode.RealCgroups(b, pods...))
 			}
 			agent := r.launch(period, flags...)
 			r.Eventually(func() error { return differs("lends", r.offered().Memory > 0, true) })

@@ -8,8 +8,8 @@ import (
 	"k8s.io/kubernetes/pkg/kubelet/lifecycle"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/test/objects"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
 )
 
 func TestVanillaKubeletAdmitsReclaimedPods(t *testing.T) {
@@ -36,6 +36,6 @@ func TestVanillaKubeletAdmitsReclaimedPods(t *testing.T) {
 	expect(r, "a pod with a reclaimed overhead is admitted", admits(node, sandboxed), false)
 
 	// This is why the offer is not put on the Node.
-	node.Status.Allocatable[qos.ReclaimedMilliCPU] = *node.Status.Allocatable.Cpu()
+	node.Status.Allocatable[resources.ReclaimedMilliCPU] = *node.Status.Allocatable.Cpu()
 	expect(r, "a reclaimed pod is admitted by a Node whose offer has fallen", admits(node, batch), false)
 }

@@ -35,13 +35,12 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/ebb-scheduler/ebb/internal/agent"
-	"github.com/ebb-scheduler/ebb/internal/cnr"
-	"github.com/ebb-scheduler/ebb/internal/offer"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/test/cluster"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/simnode"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
+	"github.com/ebb-scheduler/ebb/test/fakenode"
+	"github.com/ebb-scheduler/ebb/test/framework/cluster"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m, cluster.Options{}) }
@@ -50,17 +49,17 @@ const (
 	nodeName        = "worker"
 	schedulerConfig = "manifests/examples/scheduler-config.yaml"
 	period          = 5 * time.Second
-	gi              = simnode.Gi
+	gi              = fakenode.Gi
 	allPlugins      = "--eviction-plugins=*"
 	memoryTaint     = "MemoryPressure:NoSchedule"
 )
 
-type use = simnode.Use
+type use = fakenode.Use
 
 // rig is a node of 16 CPUs and 64Gi, all allocatable, and its agent.
 type rig struct {
 	*testenv.Env
-	sim  *simnode.Node
+	sim  *fakenode.Node
 	node *v1.Node
 
 	clock     *clocktesting.FakeClock
@@ -70,13 +69,13 @@ type rig struct {
 	stopAgent func()
 }
 
-func newRig(t testing.TB) *rig { return newRigOn(t, simnode.Machine{}) }
+func newRig(t testing.TB) *rig { return newRigOn(t, fakenode.Machine{}) }
 
-func newRigOn(t testing.TB, machine simnode.Machine) *rig {
+func newRigOn(t testing.TB, machine fakenode.Machine) *rig {
 	r := &rig{Env: testenv.New(t), clock: clocktesting.NewFakeClock(time.Now())}
 	machine.CPUs, machine.MemoryBytes = 16, 64*gi
 	var err error
-	r.sim, err = simnode.New(machine)
+	r.sim, err = fakenode.New(machine)
 	r.Must(err)
 	t.Cleanup(func() { r.Must(r.sim.Close()) })
 	r.node = r.AddNode(nodeName, objects.Native("16", "64Gi"))
@@ -120,7 +119,7 @@ func (r *rig) run(d time.Duration) {
 func (r *rig) step(d time.Duration) {
 	r.Must(r.sim.Advance(d))
 	r.clock.Step(d)
-	for _, step := range []func(context.Context){r.agent.Survey, r.agent.RefreshSPDs, r.agent.Sample, r.agent.Publish, r.agent.Evict} {
+	for _, step := range []func(context.Context){r.agent.SyncTopology, r.agent.RefreshSPDs, r.agent.Sample, r.agent.Publish, r.agent.Evict} {
 		step(r.agentCtx)
 	}
 }
@@ -187,7 +186,7 @@ func (r *rig) patchNode(patch string, subresources ...string) {
 
 func (r *rig) patchCNR(patch string, subresources ...string) {
 	r.T.Helper()
-	_, err := r.Dynamic.Resource(cnr.Resource).Patch(r.Ctx, nodeName, types.MergePatchType, []byte(patch), metav1.PatchOptions{}, subresources...)
+	_, err := r.Dynamic.Resource(report.Resource).Patch(r.Ctx, nodeName, types.MergePatchType, []byte(patch), metav1.PatchOptions{}, subresources...)
 	r.Must(err)
 }
 
@@ -218,31 +217,31 @@ func (r *rig) evicted() (names []string) {
 	return names
 }
 
-// report returns the CustomNodeResource, or an empty one if there is none.
+// cnr returns the CustomNodeResource, or an empty one if there is none.
 func (r *rig) report() *nodev1alpha1.CustomNodeResource {
-	report := &nodev1alpha1.CustomNodeResource{}
-	object, err := r.Dynamic.Resource(cnr.Resource).Get(r.Ctx, nodeName, metav1.GetOptions{})
+	cnr := &nodev1alpha1.CustomNodeResource{}
+	object, err := r.Dynamic.Resource(report.Resource).Get(r.Ctx, nodeName, metav1.GetOptions{})
 	if !apierrors.IsNotFound(err) {
 		r.Must(err)
-		r.Must(runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, report))
+		r.Must(runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, cnr))
 	}
-	return report
+	return cnr
 }
 
 // lent is an offer. Both fields are -1 if there is none.
 type lent struct{ MilliCPU, Memory int64 }
 
 func (r *rig) offered() lent {
-	resources := r.report().Status.Resources
-	if resources.Allocatable == nil {
+	res := r.report().Status.Resources
+	if res.Allocatable == nil {
 		return lent{-1, -1}
 	}
-	return lent{resources.Allocatable.Name(qos.ReclaimedMilliCPU, "").Value(), resources.Allocatable.Name(qos.ReclaimedMemory, "").Value()}
+	return lent{res.Allocatable.Name(resources.ReclaimedMilliCPU, "").Value(), res.Allocatable.Name(resources.ReclaimedMemory, "").Value()}
 }
 
-func (r *rig) terms() (terms offer.Terms) {
+func (r *rig) terms() (terms report.Terms) {
 	r.T.Helper()
-	r.Must(json.Unmarshal([]byte(r.report().Annotations[offer.TermsAnnotation]), &terms))
+	r.Must(json.Unmarshal([]byte(r.report().Annotations[report.TermsAnnotation]), &terms))
 	return terms
 }
 

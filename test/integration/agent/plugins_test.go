@@ -19,10 +19,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	registerapi "k8s.io/kubelet/pkg/apis/pluginregistration/v1"
 
-	"github.com/ebb-scheduler/ebb/internal/agent/builtin"
-	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/internal/agent/eviction/builtin"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
 	"github.com/ebb-scheduler/ebb/pkg/evictionplugin"
-	"github.com/ebb-scheduler/ebb/test/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
 )
 
 // plugin is an out-of-tree plugin that says what a test tells it to.
@@ -140,7 +140,7 @@ func condition(kind pluginapi.ConditionType, name string, effects ...string) *pl
 }
 
 func TestOutOfTreePlugins(t *testing.T) {
-	t.Run("A13 a hard threshold taints at once, evicts after its grace, and the taint outlives it", func(t *testing.T) {
+	t.Run("a hard threshold taints at once, evicts after its grace, and the taint outlives it", func(t *testing.T) {
 		r, p := newRig(t), newPlugin("disk")
 		pods := r.batchPods("a", "b", "c")
 		r.startWith(p)
@@ -164,7 +164,7 @@ func TestOutOfTreePlugins(t *testing.T) {
 		r.wantEvicted("b/1")
 	})
 
-	t.Run("A14 forced pods go a burst at a time, and the online one stays", func(t *testing.T) {
+	t.Run("forced pods go a burst at a time, and the online one stays", func(t *testing.T) {
 		r, p := newRig(t), newPlugin("sweeper")
 		pods := r.batchPods("a", "b", "c", "d", "e")
 		web := r.runPod(objects.OnlinePod("web", "1", "1Gi"), use{})
@@ -279,7 +279,7 @@ func TestRegistration(t *testing.T) {
 		r.waitRefused(impostor, "built-in")
 	})
 
-	t.Run("A16 in strict mode a valid token is not enough, until its user may register", func(t *testing.T) {
+	t.Run("in strict mode a valid token is not enough, until its user may register", func(t *testing.T) {
 		r, p, forger := newRig(t), newPlugin("disk"), newPlugin("forger")
 		account := fmt.Sprint("plugin-", time.Now().UnixNano())
 		r.Must(r.Apply(r.Ctx, "{apiVersion: v1, kind: ServiceAccount, metadata: {name: "+account+"}}"))

@@ -10,8 +10,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	podresourcesv1 "k8s.io/kubelet/pkg/apis/podresources/v1"
 
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/simnode"
+	"github.com/ebb-scheduler/ebb/test/fakenode"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
 )
 
 func cpuIDs(first, last int64) (ids []int64) {
@@ -54,10 +54,10 @@ func (r *rig) zones() (lines []string) {
 func consumer(pod *v1.Pod) string { return "default/" + pod.Name + "/" + string(pod.UID) }
 
 func TestZones(t *testing.T) {
-	t.Run("A7 counts a pod's CPUs in each zone, charges them in full, and outlasts the kubelet", func(t *testing.T) {
-		r := newRigOn(t, simnode.Machine{NUMANodes: 2})
+	t.Run("counts a pod's CPUs in each zone, charges them in full, and outlasts the kubelet", func(t *testing.T) {
+		r := newRigOn(t, fakenode.Machine{NUMANodes: 2})
 		db := r.runPod(objects.OnlinePod("db", "4", "8Gi"), use{MilliCPU: 100, MemoryBytes: gi})
-		stopKubelet := r.serveKubelet(&simnode.PodResources{
+		stopKubelet := r.serveKubelet(&fakenode.PodResources{
 			Allocatable: &podresourcesv1.AllocatableResourcesResponse{CpuIds: cpuIDs(1, 15)},
 			Pods: []*podresourcesv1.PodResources{
 				{Namespace: "default", Name: "db", Containers: []*podresourcesv1.ContainerResources{{CpuIds: cpuIDs(6, 9)}}},
@@ -86,10 +86,10 @@ func TestZones(t *testing.T) {
 	})
 
 	t.Run("pinned memory is split evenly, and a pod-level entry replaces the containers'", func(t *testing.T) {
-		r := newRigOn(t, simnode.Machine{NUMANodes: 2})
-		r.Must(r.sim.Break(simnode.KubeletConfig, "\ufeff# The kubelet's.\r\nkind: KubeletConfiguration\r\ntopologyManagerPolicy: restricted\r\ntopologyManagerScope: pod\r\n"))
+		r := newRigOn(t, fakenode.Machine{NUMANodes: 2})
+		r.Must(r.sim.Break(fakenode.KubeletConfig, "\ufeff# The kubelet's.\r\nkind: KubeletConfiguration\r\ntopologyManagerPolicy: restricted\r\ntopologyManagerScope: pod\r\n"))
 		wide, whole := r.runPod(objects.OnlinePod("wide", "500m", "40Gi"), use{}), r.runPod(objects.OnlinePod("whole", "4", "6Gi"), use{})
-		r.serveKubelet(&simnode.PodResources{
+		r.serveKubelet(&fakenode.PodResources{
 			Allocatable: &podresourcesv1.AllocatableResourcesResponse{CpuIds: cpuIDs(1, 15), Memory: []*podresourcesv1.ContainerMemory{
 				memoryBlock("memory", 30*gi, 0), memoryBlock("memory", 31*gi, 1), memoryBlock("hugepages-1Gi", gi, 1),
 			}},
@@ -114,7 +114,7 @@ func TestZones(t *testing.T) {
 
 	t.Run("without zones the policy is None", func(t *testing.T) {
 		r := newRig(t)
-		r.Must(r.sim.Break(simnode.KubeletConfig, `{"topologyManagerPolicy": "single-numa-node"}`))
+		r.Must(r.sim.Break(fakenode.KubeletConfig, `{"topologyManagerPolicy": "single-numa-node"}`))
 		r.start()
 		r.run(period)
 		expect(r, "zones", r.zones(), nil)
@@ -123,7 +123,7 @@ func TestZones(t *testing.T) {
 }
 
 // silentKubelet accepts calls and never answers.
-type silentKubelet struct{ simnode.PodResources }
+type silentKubelet struct{ fakenode.PodResources }
 
 func (*silentKubelet) GetAllocatableResources(ctx context.Context, _ *podresourcesv1.AllocatableResourcesRequest) (*podresourcesv1.AllocatableResourcesResponse, error) {
 	<-ctx.Done()

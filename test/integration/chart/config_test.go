@@ -9,8 +9,8 @@ import (
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/ebb-scheduler/ebb/test/chart"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/test/framework/chart"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
 func renderConfig(e *testenv.Env, values string) (config configv1.KubeSchedulerConfiguration) {

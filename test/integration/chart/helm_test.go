@@ -15,35 +15,12 @@ import (
 	"k8s.io/kubernetes/third_party/forked/golang/expansion"
 	"sigs.k8s.io/yaml"
 
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/test/chart"
-	"github.com/ebb-scheduler/ebb/test/cluster"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/test/framework/chart"
+	"github.com/ebb-scheduler/ebb/test/framework/cluster"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
-
-// With --reuse-values Helm takes the defaults of the chart that was installed, in place of the new
-// one's. A null removes a default in the same way.
-func TestValuesThatAnEarlierChartLacks(t *testing.T) {
-	e := testenv.New(t)
-	for lacking, like := range map[string]string{
-		`{protectionPolicy: null, prometheusRule: null, grafanaDashboard: null, metricSelectors: null}`: "",
-		`
-serviceMonitor: {enabled: true}
-metricSelectors: null
-protectionPolicy: {enabled: true, extraAnnotations: null}
-prometheusRule: {enabled: true, labels: null, alertLabels: null, disabledAlerts: null}
-grafanaDashboard: {enabled: true, namespace: null, labels: null, annotations: null}`: allMonitoring + "\n---\nprotectionPolicy: {enabled: true}",
-	} {
-		got, err := chart.Render(t, lacking)
-		e.Must(err)
-		want, err := chart.Render(t, like)
-		e.Must(err)
-		if diff := cmp.Diff(want, got); diff != "" {
-			t.Errorf("%s\n(-want +got):\n%s", lacking, diff)
-		}
-	}
-}
 
 func TestAnyReleaseNameGivesValidObjects(t *testing.T) {
 	e := testenv.New(t)

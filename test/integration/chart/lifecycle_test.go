@@ -13,12 +13,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/ebb-scheduler/ebb/internal/cnr"
-	"github.com/ebb-scheduler/ebb/test/chart"
-	"github.com/ebb-scheduler/ebb/test/cluster"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/smoke"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
+	"github.com/ebb-scheduler/ebb/test/framework/chart"
+	"github.com/ebb-scheduler/ebb/test/framework/cluster"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/smoke"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
 var crds = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
@@ -35,7 +35,7 @@ func withoutCRD(t *testing.T) *testenv.Env {
 
 func currentCRD(e *testenv.Env) *unstructured.Unstructured {
 	e.T.Helper()
-	crd, err := e.Dynamic.Resource(crds).Get(e.Ctx, cnr.CRDName, metav1.GetOptions{})
+	crd, err := e.Dynamic.Resource(crds).Get(e.Ctx, report.CRDName, metav1.GetOptions{})
 	e.Must(err)
 	return crd
 }
@@ -74,7 +74,7 @@ func TestInstallUpgradeUninstall(t *testing.T) {
 	release.Upgrade("")
 
 	release.Uninstall()
-	_, err = e.Dynamic.Resource(cnr.Resource).Get(e.Ctx, "kept", metav1.GetOptions{})
+	_, err = e.Dynamic.Resource(report.Resource).Get(e.Ctx, "kept", metav1.GetOptions{})
 	e.Must(err)
 	if currentCRD(e).GetDeletionTimestamp() != nil {
 		t.Error("the CRD is being deleted")
@@ -111,6 +111,6 @@ func TestKatalystsCRDIsLeftAlone(t *testing.T) {
 	if diff := cmp.Diff(before, currentCRD(e)); diff != "" {
 		t.Errorf("the CRD changed (-before +after):\n%s", diff)
 	}
-	_, err = e.Dynamic.Resource(cnr.Resource).Get(e.Ctx, "kept", metav1.GetOptions{})
+	_, err = e.Dynamic.Resource(report.Resource).Get(e.Ctx, "kept", metav1.GetOptions{})
 	e.Must(err)
 }

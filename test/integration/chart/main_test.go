@@ -5,8 +5,8 @@ package chart
 import (
 	"testing"
 
-	"github.com/ebb-scheduler/ebb/test/cluster"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/test/framework/cluster"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m, cluster.Options{}) }

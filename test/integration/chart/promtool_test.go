@@ -12,7 +12,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
 var promtoolPath = flag.String("promtool", "", "path of promtool, for the tests that evaluate the alerts and the dashboard's queries")

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/yaml"
 
-	"github.com/ebb-scheduler/ebb/test/chart"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/test/framework/chart"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
 // grantedRights adds to each component's set its rights, as "verb resource.group", and the roles

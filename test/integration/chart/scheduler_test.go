@@ -8,12 +8,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/test/chart"
-	"github.com/ebb-scheduler/ebb/test/cluster"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/smoke"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/test/framework/chart"
+	"github.com/ebb-scheduler/ebb/test/framework/cluster"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/smoke"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
 func TestDefaultsScheduleAsTheServiceAccount(t *testing.T) {
@@ -148,7 +148,7 @@ func TestPlainManifests(t *testing.T) {
 }
 
 func TestKatalystsConfigFile(t *testing.T) {
-	path := testenv.SampleData(t, "configs/katalyst-chart-colocation.yaml")
+	path := testenv.SampleConfigPath(t, "katalyst-chart-colocation.yaml")
 	e := testenv.New(t)
 	e.Must(e.Apply(e.Ctx, katalystNamespace))
 	e.SchedulerName = "katalyst-scheduler"

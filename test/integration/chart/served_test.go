@@ -18,14 +18,14 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/ebb-scheduler/ebb/internal/offer"
-	"github.com/ebb-scheduler/ebb/internal/preempt"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
+	"github.com/ebb-scheduler/ebb/internal/policy/preempt"
 	"github.com/ebb-scheduler/ebb/pkg/evictionplugin"
-	"github.com/ebb-scheduler/ebb/test/chart"
-	"github.com/ebb-scheduler/ebb/test/cluster"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/simnode"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/test/fakenode"
+	"github.com/ebb-scheduler/ebb/test/framework/chart"
+	"github.com/ebb-scheduler/ebb/test/framework/cluster"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
 // A series is one line of a /metrics page, with the labels that Prometheus adds to it.
@@ -205,16 +205,16 @@ func (*brokenPlugin) ThresholdMet(context.Context, *pluginapi.GetThresholdMetReq
 
 // troubleTheAgent runs the chart's agent on a node that is short of memory, and returns a way to scrape it.
 func troubleTheAgent(e *testenv.Env, release *chart.Release) func() (string, error) {
-	sim, err := simnode.New(simnode.Machine{CPUs: 16, MemoryBytes: 64 * simnode.Gi})
+	sim, err := fakenode.New(fakenode.Machine{CPUs: 16, MemoryBytes: 64 * fakenode.Gi})
 	e.Must(err)
 	e.T.Cleanup(func() { e.Must(sim.Close()) })
 	node := objects.Node("n", objects.Native("16", "64Gi"))
-	metav1.SetMetaDataLabel(&node.ObjectMeta, offer.LendLabel, "false")
+	metav1.SetMetaDataLabel(&node.ObjectMeta, report.LendLabel, "false")
 	_, err = e.Client.CoreV1().Nodes().Create(e.Ctx, node, metav1.CreateOptions{})
 	e.Must(err)
 	for builder, use := range map[*objects.PodBuilder]int64{objects.OnlinePod("web", "1", "1Gi"): 62, objects.ReclaimedPod("refused-batch", "500", "2Gi"): 1} {
 		pod := e.AddPod(builder.On("n"))
-		e.Must(sim.SetPod(pod, simnode.Use{MilliCPU: 100, MemoryBytes: use * simnode.Gi}))
+		e.Must(sim.SetPod(pod, fakenode.Use{MilliCPU: 100, MemoryBytes: use * fakenode.Gi}))
 		e.UpdatePodStatus(pod, func(pod *v1.Pod) { pod.Status.Phase = v1.PodRunning })
 	}
 
@@ -251,7 +251,7 @@ func troubleTheScheduler(e *testenv.Env) {
 	e.Lend("current", objects.Lent("3000", "1Gi"))
 	e.Lend("malformed", objects.Lent("7000", "-1"))
 	silent := objects.CNR("silent", objects.Lent("5000", "1Gi"))
-	silent.Annotations = map[string]string{offer.HeartbeatAnnotation: time.Now().Add(-time.Hour).Format(time.RFC3339)}
+	silent.Annotations = map[string]string{report.HeartbeatAnnotation: time.Now().Add(-time.Hour).Format(time.RFC3339)}
 	e.Must(e.PutCNR(e.Ctx, silent))
 
 	e.AddPod(objects.OnlinePod("refused-victim", "1", "").On("current"))

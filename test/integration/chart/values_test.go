@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/ebb-scheduler/ebb/test/chart"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/test/framework/chart"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
 const header = "apiVersion: kubescheduler.config.k8s.io/v1, kind: KubeSchedulerConfiguration"

@@ -15,23 +15,23 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/ebb-scheduler/ebb/internal/cnr"
-	"github.com/ebb-scheduler/ebb/test/cluster"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/testenv"
-	workloads "github.com/ebb-scheduler/ebb/test/workload"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
+	"github.com/ebb-scheduler/ebb/test/framework/cluster"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
+	"github.com/ebb-scheduler/ebb/test/framework/workload"
 )
 
 // BenchmarkExplain explains a pod that must preempt, on 5,000 nodes with 50,000
 // pods, beside listing those objects: as JSON, which kubectl does, and as protobuf.
 func BenchmarkExplain(b *testing.B) {
 	u := newUser(testenv.NewCluster(b, cluster.Options{}))
-	nodes := make([]workloads.Node, 5000)
+	nodes := make([]workload.Node, 5000)
 	for i := range nodes {
-		nodes[i] = workloads.Node{Name: fmt.Sprint("node-", i), Size: workloads.Size{MilliCPU: 20_000, MemoryMiB: 64 << 10}}
+		nodes[i] = workload.Node{Name: fmt.Sprint("node-", i), Size: workload.Size{MilliCPU: 20_000, MemoryMiB: 64 << 10}}
 	}
-	u.Must(workloads.AddNodes(u.Ctx, u.Cluster, nodes))
-	u.Must(workloads.Lend(u.Ctx, u.Cluster, nodes, func(workloads.Node) (int64, int64) { return 8000, 16 << 10 }))
+	u.Must(workload.AddNodes(u.Ctx, u.Cluster, nodes))
+	u.Must(workload.Lend(u.Ctx, u.Cluster, nodes, func(workload.Node) (int64, int64) { return 8000, 16 << 10 }))
 	var creating errgroup.Group
 	creating.SetLimit(8)
 	for i := range 50_000 {
@@ -49,7 +49,7 @@ func BenchmarkExplain(b *testing.B) {
 		client, started := kubernetes.NewForConfigOrDie(config), time.Now()
 		_, podsErr := client.CoreV1().Pods("").List(u.Ctx, metav1.ListOptions{})
 		_, nodesErr := client.CoreV1().Nodes().List(u.Ctx, metav1.ListOptions{})
-		_, reportsErr := u.Dynamic.Resource(cnr.Resource).List(u.Ctx, metav1.ListOptions{})
+		_, reportsErr := u.Dynamic.Resource(report.Resource).List(u.Ctx, metav1.ListOptions{})
 		u.Must(errors.Join(podsErr, nodesErr, reportsErr))
 		return time.Since(started)
 	}

@@ -11,10 +11,11 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/ebb-scheduler/ebb/internal/gang"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
+	"github.com/ebb-scheduler/ebb/internal/policy/gang"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
 // addThreeRefusals makes a pod "train" that waits for another reason on each node.
@@ -34,7 +35,7 @@ func TestExplainNamesEachNodeItsReasonAndTheBudget(t *testing.T) {
 	u.addThreeRefusals()
 	u.want("explain pod/train --config config.yaml", 0,
 		"default/train does not fit: 0 of 3 nodes", "reclaimed_millicpu 2000",
-		"2 nodes: Insufficient "+string(qos.ReclaimedMilliCPU), "busy reclaimed_millicpu: asks 2000, 0 free of 4000", "small reclaimed_millicpu: asks 2000, 1500 free of 1500",
+		"2 nodes: Insufficient "+string(resources.ReclaimedMilliCPU), "busy reclaimed_millicpu: asks 2000, 0 free of 4000", "small reclaimed_millicpu: asks 2000, 1500 free of 1500",
 		"1 node: node(s) had no CustomNodeResource silent",
 		"default/etl-0 on busy PodDisruptionBudget default/etl",
 		"Smallest change Request reclaimed_millicpu 1500 instead of 2000, and the pod fits on small.")
@@ -129,7 +130,7 @@ func TestGangsUnderAConfigWithoutCoscheduling(t *testing.T) {
 	u.write("plain.yaml", u.File("manifests/examples/scheduler-config.yaml"))
 	u.want("explain g-0 --config plain.yaml", 0, "fits on 1 node")
 
-	u.write("job.yaml", podGroup("j", 2)+workload("Job", "j", "parallelism: 2", "4", gang.Label+": j", ""))
+	u.write("job.yaml", podGroup("j", 2)+workloadOf("Job", "j", "parallelism: 2", "4", gang.Label+": j", ""))
 	u.want("simulate -f job.yaml --config config.yaml --compare plain.yaml", 1, "0 of 2 pods fit", "With the other config, 1 of 2 pods fit")
 }
 

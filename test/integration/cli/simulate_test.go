@@ -12,12 +12,12 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/ebb-scheduler/ebb/internal/cli/simulate"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
-// workload returns a manifest. size is the start of its spec; labels and podSpec add to its template.
-func workload(kind, name, size, cpu, labels, podSpec string) string {
+// workloadOf returns a manifest. size is the start of its spec; labels and podSpec add to its template.
+func workloadOf(kind, name, size, cpu, labels, podSpec string) string {
 	version, selector, restart := "apps/v1", "selector: {matchLabels: {app: "+name+"}}", "Always"
 	if kind == "Job" {
 		version, selector, restart = "batch/v1", "", "Never"
@@ -61,12 +61,12 @@ func (u *user) state() string {
 func TestSixOfEightWorkersFit(t *testing.T) {
 	u := newUser(testenv.New(t))
 	u.addThreeNodes()
-	u.write("workers.yaml", workload("Deployment", "workers", "replicas: 8", "4", "", ""))
+	u.write("workers.yaml", workloadOf("Deployment", "workers", "replicas: 8", "4", "", ""))
 	u.want("simulate -f workers.yaml --config config.yaml", 1,
 		"6 of 8 pods fit.", "Deployment default/workers: 6 of 8 fit", "a workers-0, workers-3", "b workers-1", "c workers-2",
 		"Not placed: workers-6, workers-7 0/3 nodes are available: 3 Insufficient cpu.")
 
-	u.stdin = workload("Job", "fits", "parallelism: 9\n  completions: 6", "4", "", "")
+	u.stdin = workloadOf("Job", "fits", "parallelism: 9\n  completions: 6", "4", "", "")
 	u.want("simulate -f - --config config.yaml -n batch", 0, "6 of 6 pods fit.", "Job batch/fits")
 }
 
@@ -77,7 +77,7 @@ func TestSimulatePreemptsWithinBudgetsAndWritesNothing(t *testing.T) {
 		u.AddPod(running(objects.OnlinePod("web-"+node, "8", "").Priority(1).Label("app", "web"), node))
 	}
 	u.addBudget("web", 2)
-	u.write("urgent.yaml", workload("ReplicaSet", "urgent", "replicas: 5", "4", "", "priorityClassName: high")+
+	u.write("urgent.yaml", workloadOf("ReplicaSet", "urgent", "replicas: 5", "4", "", "priorityClassName: high")+
 		"---\n{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high}, value: 100}")
 
 	// Even a user who may write.
@@ -94,8 +94,8 @@ func TestSimulateGangsWholeOrNotAtAll(t *testing.T) {
 	u := newUser(testenv.New(t))
 	u.addThreeNodes()
 	member := func(group string) string { return "scheduling.x-k8s.io/pod-group: " + group }
-	u.write("jobs/1-large.yaml", podGroup("large", 7)+workload("Job", "large", "parallelism: 7", "4", member("large"), ""))
-	u.write("jobs/more/2-small.yml", podGroup("small", 6)+workload("Job", "small", "parallelism: 6", "4", member("small"), ""))
+	u.write("jobs/1-large.yaml", podGroup("large", 7)+workloadOf("Job", "large", "parallelism: 7", "4", member("large"), ""))
+	u.write("jobs/more/2-small.yml", podGroup("small", 6)+workloadOf("Job", "small", "parallelism: 6", "4", member("small"), ""))
 	u.want("simulate -R -f jobs --config config.yaml", 1, "6 of 13 pods fit.", "default/large: 0 of 7 fit", "default/small: 6 of 6 fit")
 }
 
@@ -108,7 +108,7 @@ func TestSimulateAdmitsPodsAsTheAPIServerWould(t *testing.T) {
 ---
 {apiVersion: v1, kind: LimitRange, metadata: {name: defaults, namespace: limited}, spec: {limits: [{type: Container, defaultRequest: {cpu: "3"}}]}}`))
 
-	u.stdin = strings.Replace(workload("Job", "labelled", "parallelism: 3", "4", `ebb.sh/reclaimed: "true"`, ""), "schedulerName: ebb-scheduler", "", 1)
+	u.stdin = strings.Replace(workloadOf("Job", "labelled", "parallelism: 3", "4", `ebb.sh/reclaimed: "true"`, ""), "schedulerName: ebb-scheduler", "", 1)
 	u.want("simulate -f - --config config.yaml", 1, "2 of 3 pods fit.", "Insufficient resource.katalyst.kubewharf.io/reclaimed_millicpu")
 
 	u.stdin = "{apiVersion: v1, kind: Pod, metadata: {name: bare}, spec: {containers: [{name: c, image: app}]}}"
@@ -120,7 +120,7 @@ func TestSimulateConvertsAsTheChartsPolicyWould(t *testing.T) {
 	u := newUser(testenv.New(t))
 	u.AddNode("n", objects.Native("2", "32Gi"))
 	u.Lend("n", objects.Lent("4k", "8Gi"))
-	labelled := strings.Replace(workload("Job", "j", "", "4", `ebb.sh/reclaimed: "true"`, ""), "schedulerName: ebb-scheduler", "", 1)
+	labelled := strings.Replace(workloadOf("Job", "j", "", "4", `ebb.sh/reclaimed: "true"`, ""), "schedulerName: ebb-scheduler", "", 1)
 
 	// It goes to the first profile that knows of lent capacity.
 	u.stdin = labelled
@@ -134,7 +134,7 @@ func TestSimulateConvertsAsTheChartsPolicyWould(t *testing.T) {
 	u.stdin = labelled + usual
 	u.want("simulate -f - --config config.yaml", 1, "0 of 1 pods fit.")
 	u.AddPod(running(objects.OnlinePod("web", "2", "").Priority(1), "n"))
-	u.stdin = workload("Job", "j", "", "2", "", "") + usual
+	u.stdin = workloadOf("Job", "j", "", "2", "", "") + usual
 	u.want("simulate -f - --config config.yaml", 0, "1 of 1 pods fit, preempting 1 pod.", "default/web")
 }
 
@@ -142,7 +142,7 @@ func TestSimulateKeepsOnlyTheNewRevisionApart(t *testing.T) {
 	u := newUser(testenv.New(t))
 	u.addThreeNodes()
 	u.AddPod(running(objects.OnlinePod("old", "1", "").Label("app", "web").Label("pod-template-hash", "old"), "a"))
-	u.stdin = workload("Deployment", "web", "replicas: 4", "1", "", `affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [
+	u.stdin = workloadOf("Deployment", "web", "replicas: 4", "1", "", `affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [
         {topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: web}}, matchLabelKeys: [pod-template-hash]}]}}`)
 	u.want("simulate -f - --config config.yaml", 1, "3 of 4 pods fit.")
 }
@@ -150,8 +150,8 @@ func TestSimulateKeepsOnlyTheNewRevisionApart(t *testing.T) {
 func TestSimulateGivesEachPodItsOwnName(t *testing.T) {
 	u := newUser(testenv.New(t))
 	u.addThreeNodes()
-	set := workload("StatefulSet", "web", "", "1", "", "")
-	u.stdin = workload("Deployment", "web", "", "1", "", "") + set
+	set := workloadOf("StatefulSet", "web", "", "1", "", "")
+	u.stdin = workloadOf("Deployment", "web", "", "1", "", "") + set
 	u.want("simulate -f - --config config.yaml", 0, "2 of 2 pods fit.", "web-0x", "StatefulSet default/web: 1 of 1 fit")
 	u.stdin = set + "---\n{apiVersion: v1, kind: Pod, metadata: {name: web-0}, spec: {containers: [{name: c, image: app}]}}"
 	u.want("simulate -f - --config config.yaml", 2, "document 2 (Pod web-0): metadata.name: the input has another pod named default/web-0")
@@ -161,8 +161,8 @@ func TestSimulateKeepsTheQueuesOrderAcrossAGang(t *testing.T) {
 	u := newUser(testenv.New(t))
 	u.AddNode("n", objects.Native("8", "32Gi"))
 	const member = "scheduling.x-k8s.io/pod-group: g"
-	u.stdin = podGroup("g", 1) + workload("Job", "driver", "", "4", member, "priorityClassName: system-node-critical") +
-		workload("Job", "worker", "", "4", member, "") + workload("Job", "between", "", "4", "", "priorityClassName: system-cluster-critical")
+	u.stdin = podGroup("g", 1) + workloadOf("Job", "driver", "", "4", member, "priorityClassName: system-node-critical") +
+		workloadOf("Job", "worker", "", "4", member, "") + workloadOf("Job", "between", "", "4", "", "priorityClassName: system-cluster-critical")
 	u.want("simulate -f - --config config.yaml", 1, "2 of 3 pods fit.", "driver: 1 of 1", "worker: 0 of 1", "between: 1 of 1")
 }
 
@@ -173,7 +173,7 @@ func TestSimulateGangThatMustPreempt(t *testing.T) {
 		u.AddPod(running(objects.OnlinePod("web-"+node, "8", "").Priority(1), node))
 	}
 	job := func(size int) string {
-		return podGroup("g", size) + workload("Job", "j", fmt.Sprint("parallelism: ", size), "4", "scheduling.x-k8s.io/pod-group: g", "priorityClassName: system-cluster-critical")
+		return podGroup("g", size) + workloadOf("Job", "j", fmt.Sprint("parallelism: ", size), "4", "scheduling.x-k8s.io/pod-group: g", "priorityClassName: system-cluster-critical")
 	}
 	u.stdin = job(4)
 	u.want("simulate -f - --config config.yaml", 0, "4 of 4 pods fit, preempting 2 pods.", "j-0, j-1")
@@ -200,14 +200,14 @@ metadata: {name: data-db-0, annotations: {pv.kubernetes.io/bind-completed: "yes"
 spec: {volumeName: disk, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}`))
 	u.AddPod(running(objects.OnlinePod("db-0", "8", ""), "c"))
 
-	u.stdin = workload("StatefulSet", "db", "replicas: 2\n  volumeClaimTemplates: [{metadata: {name: data}}]", "8", "", "")
+	u.stdin = workloadOf("StatefulSet", "db", "replicas: 2\n  volumeClaimTemplates: [{metadata: {name: data}}]", "8", "", "")
 	u.want("simulate -f - --config config.yaml", 0, "a db-1 c db-0", "do not exist yet", "takes the place of 1 pod")
 }
 
 func TestSimulateReadsFilesAsPeopleSaveThem(t *testing.T) {
 	u := newUser(testenv.New(t))
 	u.addThreeNodes()
-	clean := workload("Deployment", "workers", "replicas: 8", "4", "", "")
+	clean := workloadOf("Deployment", "workers", "replicas: 8", "4", "", "")
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(clean, "\n", "\r\n"))
 	u.Must(err)
 	asJSON, err := yaml.YAMLToJSON([]byte(clean))
@@ -229,7 +229,7 @@ func TestSimulateReadsFilesAsPeopleSaveThem(t *testing.T) {
 	for text, want := range map[string][]string{
 		service + strings.Replace(clean, "replicas", "replica", 1):              {"bad.yaml, document 2 (Deployment workers)", "spec.replica"},
 		strings.Replace(clean, `"4"`, `"-4"`, 1):                                {"bad.yaml, document 1", "spec.template", "resources.limits[cpu]"},
-		workload("Job", "j", "", "4", "", "priorityClassName: absent"):          {"bad.yaml, document 1", "no PriorityClass with name absent"},
+		workloadOf("Job", "j", "", "4", "", "priorityClassName: absent"):        {"bad.yaml, document 1", "no PriorityClass with name absent"},
 		strings.Replace(podGroup("g", 2), "minMember", "minMembers", 1) + clean: {"document 1 (PodGroup g)", "spec.minMembers"},
 		clean + clean: {"document 2", "also in bad.yaml, document 1"},
 		service:       {"the input has no Pod"},
@@ -239,6 +239,6 @@ func TestSimulateReadsFilesAsPeopleSaveThem(t *testing.T) {
 	}
 
 	// It is refused before any cluster is asked.
-	u.kubeconfig, u.stdin = "absent", workload("Deployment", "huge", "replicas: 200001", "4", "", "")
+	u.kubeconfig, u.stdin = "absent", workloadOf("Deployment", "huge", "replicas: 200001", "4", "", "")
 	u.want("simulate --config config.yaml -f - -n default", 2, "200001 pods, and the limit is 200000")
 }

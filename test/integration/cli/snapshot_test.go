@@ -16,9 +16,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/ebb-scheduler/ebb/internal/cli/snapshot"
-	"github.com/ebb-scheduler/ebb/internal/offer"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
 // kubectlGet returns what `kubectl get -A -o yaml` prints for these kinds.
@@ -37,7 +37,7 @@ func (u *user) kubectlGet(kinds ...snapshot.Kind) string {
 func TestASnapshotStandsInForTheCluster(t *testing.T) {
 	u := newUser(testenv.New(t))
 	u.addThreeRefusals()
-	u.write("job.yaml", workload("Job", "j", "parallelism: 20", "4", "", ""))
+	u.write("job.yaml", workloadOf("Job", "j", "parallelism: 20", "4", "", ""))
 	u.write("saved.yaml", u.want("snapshot", 0).stdout)
 	u.write("saved.json", u.want("snapshot -o json", 0).stdout)
 	u.write("kubectl.yaml", u.kubectlGet(snapshot.Scheduling...))
@@ -56,7 +56,7 @@ func TestASnapshotStandsInForTheCluster(t *testing.T) {
 	u.want("top --snapshot kubectl.yaml", 0, "does not say when it was taken")
 
 	u.write("pack.yaml", config+"  - name: QoSAwareNodeResourcesFit\n    args: {scoringStrategy: {type: MostAllocated}}\n")
-	u.write("job.yaml", workload("Job", "j", "parallelism: 3", "4", "", ""))
+	u.write("job.yaml", workloadOf("Job", "j", "parallelism: 3", "4", "", ""))
 	u.want("simulate -f job.yaml --snapshot saved.yaml --config config.yaml --compare pack.yaml", 0, "3 of 3 pods fit", "With the other config, 3 of 3 pods fit", "default/j 3 3 3 1 2")
 }
 
@@ -64,9 +64,9 @@ func TestASnapshotIsJudgedAsOfItsOwnTime(t *testing.T) {
 	u := newUser(testenv.New(t))
 	u.AddNode("n", objects.Native("16", "64Gi"))
 	lastYear := time.Now().AddDate(-1, 0, 0).UTC().Format(time.RFC3339)
-	report := objects.CNR("n", objects.Lent("4k", "8Gi"))
-	report.Annotations = map[string]string{offer.HeartbeatAnnotation: lastYear}
-	u.Must(u.PutCNR(u.Ctx, report))
+	cnr := objects.CNR("n", objects.Lent("4k", "8Gi"))
+	cnr.Annotations = map[string]string{report.HeartbeatAnnotation: lastYear}
+	u.Must(u.PutCNR(u.Ctx, cnr))
 	u.AddPod(objects.ReclaimedPod("p", "1k", "1Gi"))
 	u.want("explain p --config config.yaml", 0, "stale CustomNodeResource", "n last heartbeat "+lastYear)
 
@@ -95,7 +95,7 @@ func TestASnapshotHoldsNoSecrets(t *testing.T) {
 		leak(&p.Spec)
 		p.Status.ContainerStatuses = []v1.ContainerStatus{{Name: "c0", State: v1.ContainerState{Terminated: &v1.ContainerStateTerminated{Message: secret}}}}
 	}))
-	u.Must(u.Apply(u.Ctx, strings.Replace(workload("ReplicaSet", "rs", "", "1", "", ""), "image: app", "image: app, args: ["+secret+"]", 1)))
+	u.Must(u.Apply(u.Ctx, strings.Replace(workloadOf("ReplicaSet", "rs", "", "1", "", ""), "image: app", "image: app, args: ["+secret+"]", 1)))
 	u.Must(u.Apply(u.Ctx, "{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: sc}, provisioner: p, parameters: {key: "+secret+"}}"))
 
 	if n := strings.Count(u.kubectlGet(snapshot.Scheduling...), secret); n < 10 {

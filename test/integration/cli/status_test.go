@@ -12,18 +12,18 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/ebb-scheduler/ebb/internal/cli/top"
-	"github.com/ebb-scheduler/ebb/internal/offer"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/test/chart"
-	"github.com/ebb-scheduler/ebb/test/cluster"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
+	"github.com/ebb-scheduler/ebb/test/framework/chart"
+	"github.com/ebb-scheduler/ebb/test/framework/cluster"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
-func (u *user) addReportingNode(report *nodev1alpha1.CustomNodeResource, age time.Duration, terms string) {
-	u.AddNode(report.Name, objects.Native("16", "64Gi"))
-	report.Annotations = map[string]string{offer.HeartbeatAnnotation: time.Now().Add(-age).Format(time.RFC3339), offer.TermsAnnotation: terms}
-	u.Must(u.PutCNR(u.Ctx, report))
+func (u *user) addReportingNode(cnr *nodev1alpha1.CustomNodeResource, age time.Duration, terms string) {
+	u.AddNode(cnr.Name, objects.Native("16", "64Gi"))
+	cnr.Annotations = map[string]string{report.HeartbeatAnnotation: time.Now().Add(-age).Format(time.RFC3339), report.TermsAnnotation: terms}
+	u.Must(u.PutCNR(u.Ctx, cnr))
 }
 
 func TestTop(t *testing.T) {
@@ -53,13 +53,9 @@ func TestTop(t *testing.T) {
 }
 
 func TestCheckOtherProjectsFiles(t *testing.T) {
-	files, err := filepath.Glob(filepath.Join(testenv.SampleData(t, "configs"), "*.yaml"))
-	if err != nil || len(files) == 0 {
-		t.Fatalf("found %d sample files: %v", len(files), err)
-	}
 	u := newUser(testenv.New(t))
 	u.kubeconfig = "absent"
-	for _, file := range files {
+	for _, file := range testenv.AllConfigs(t) {
 		text, err := os.ReadFile(file)
 		u.Must(err)
 		u.write("old.yaml", string(text))

@@ -12,10 +12,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ebb-scheduler/ebb/internal/cli/explain"
-	"github.com/ebb-scheduler/ebb/internal/gang"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/policy/gang"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
 var seeds = flag.Uint64("seeds", 3, "how many random clusters TestExplainTellsTheTruth tries, with ten pods each")

@@ -13,9 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app"
 
-	"github.com/ebb-scheduler/ebb/test/cluster"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/test/framework/cluster"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
 func mustNotStart(e *testenv.Env, opts cluster.SchedulerOptions, parts ...string) {

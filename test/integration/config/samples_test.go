@@ -14,10 +14,11 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/yaml"
 
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/test/cluster"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
+	"github.com/ebb-scheduler/ebb/test/framework/cluster"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m, cluster.Options{}) }
@@ -30,14 +31,14 @@ var lackingPlugins = map[string][]string{
 }
 
 func TestOtherProjectsFilesRunUnchanged(t *testing.T) {
-	files, err := os.ReadDir(testenv.SampleData(t, "configs"))
-	if err != nil || len(files) == 0 {
-		t.Fatalf("found %d sample files: %v", len(files), err)
-	}
-	for _, file := range files {
-		t.Run(file.Name(), func(t *testing.T) {
-			e, text := testenv.New(t), testenv.SampleConfig(t, file.Name())
-			if plugins := lackingPlugins[file.Name()]; plugins != nil {
+	for _, path := range testenv.AllConfigs(t) {
+		name := filepath.Base(path)
+		t.Run(name, func(t *testing.T) {
+			e := testenv.New(t)
+			data, err := os.ReadFile(path)
+			e.Must(err)
+			text := string(data)
+			if plugins := lackingPlugins[name]; plugins != nil {
 				mustNotStart(e, cluster.SchedulerOptions{Config: text}, plugins...)
 				return
 			}
@@ -52,10 +53,10 @@ func TestOtherProjectsFilesRunUnchanged(t *testing.T) {
 			for _, profile := range config.Profiles {
 				e.SchedulerName = ptr.Deref(profile.SchedulerName, v1.DefaultSchedulerName)
 				e.WaitBound(e.AddPod(objects.OnlinePod(e.SchedulerName+"-online", "1", "1Gi")))
-				if strings.HasPrefix(file.Name(), "katalyst-") {
+				if strings.HasPrefix(name, "katalyst-") {
 					e.WaitBound(e.AddPod(objects.ReclaimedPod("batch", "2k", "1Gi")))
-					e.WaitBound(e.AddPod(objects.Pod("legacy").Level(qos.Reclaimed).Container(objects.Resources{qos.LegacyReclaimedMilliCPU: "6k"})))
-					e.WaitRejected(e.AddPod(objects.ReclaimedPod("one-more", "1", "")), "Insufficient "+string(qos.ReclaimedMilliCPU))
+					e.WaitBound(e.AddPod(objects.Pod("legacy").Level(qos.Reclaimed).Container(objects.Resources{resources.LegacyReclaimedMilliCPU: "6k"})))
+					e.WaitRejected(e.AddPod(objects.ReclaimedPod("one-more", "1", "")), "Insufficient "+string(resources.ReclaimedMilliCPU))
 				}
 			}
 		})

@@ -13,9 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/ebb-scheduler/ebb/internal/baseline"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/internal/policy/baseline"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
 const (
@@ -138,28 +138,28 @@ func TestSentinelFollowsThePercentAndThePods(t *testing.T) {
 		checkBaseline(e, "profile", pods, covered)
 	}
 
-	step("B1 half", func(e *testenv.Env) {
+	step("half", func(e *testenv.Env) {
 		expect(e, "baselinePercent: 50", pods[2], "a b c")
 		waitNamed(e, "profile", pods...)
 	})
-	step("B8 other namespaces and finished pods do not count", func(e *testenv.Env) { waitNamed(e, "", elsewhere, done) })
-	step("B3 no sentinel at the ends", func(e *testenv.Env) {
+	step("other namespaces and finished pods do not count", func(e *testenv.Env) { waitNamed(e, "", elsewhere, done) })
+	step("no sentinel at the ends", func(e *testenv.Env) {
 		expect(e, "baselinePercent: 0", nil, "")
 		expect(e, "baselinePercent: 50", pods[2], "a b c")
 		expect(e, "baselinePercent: 100", nil, "a b c d e")
 	})
-	step("B2 rounds down", func(e *testenv.Env) {
+	step("rounds down", func(e *testenv.Env) {
 		expect(e, "baselinePercent: 10", pods[0], "a")
 		expect(e, "baselinePercent: 99", pods[3], "a b c d")
 	})
-	step("B7 indicators inherit nothing", func(e *testenv.Env) {
+	step("indicators inherit nothing", func(e *testenv.Env) {
 		expect(e, "extendedIndicator: [{name: X, baselinePercent: 25, indicators: {kind: Opaque}}, {name: 'Y', baselinePercent: 100}, {name: Z}]", nil, "")
 		waitAnnotation(e, func() metav1.Object { return getSPD(e, "profile") }, extendedAnnotation, `{"X":`+sentinelOf(pods[1])+`}`)
 		if spec := fmt.Sprint(getSPD(e, "profile").Object["spec"]); !strings.Contains(spec, "Opaque") {
 			e.T.Errorf("the indicators are lost: %s", spec)
 		}
 	})
-	step("B5 growth moves the sentinel", func(e *testenv.Env) {
+	step("growth moves the sentinel", func(e *testenv.Env) {
 		expect(e, "baselinePercent: 50", pods[2], "a b c")
 		waitAnnotation(e, func() metav1.Object { return getSPD(e, "profile") }, extendedAnnotation, "")
 		added := addWorkload(e, "web", "f", "g")
@@ -168,13 +168,13 @@ func TestSentinelFollowsThePercentAndThePods(t *testing.T) {
 		e.DeletePod(added[1])
 		waitSentinel(e, "profile", pods[2])
 	})
-	step("B4 losing the oldest leaves it", func(e *testenv.Env) {
+	step("losing the oldest leaves it", func(e *testenv.Env) {
 		e.DeletePod(pods[0])
 		pods = pods[1:]
 		expect(e, "baselinePercent: 1", pods[0], "b")
 		expect(e, "baselinePercent: 50", pods[1], "b c")
 	})
-	step("B9 scaled to zero and back", func(e *testenv.Env) {
+	step("scaled to zero and back", func(e *testenv.Env) {
 		for _, pod := range pods {
 			e.DeletePod(pod)
 		}
@@ -183,7 +183,7 @@ func TestSentinelFollowsThePercentAndThePods(t *testing.T) {
 		waitNamed(e, "profile", pods...)
 		expect(e, "baselinePercent: 50", pods[0], "h")
 	})
-	step("B6 names break ties bytewise", func(e *testenv.Env) {
+	step("names break ties bytewise", func(e *testenv.Env) {
 		e.Eventually(func() error { // Until all three fall in one second.
 			for _, pod := range pods {
 				e.DeletePod(pod)

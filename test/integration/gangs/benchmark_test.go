@@ -6,11 +6,11 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/ebb-scheduler/ebb/internal/gang"
-	"github.com/ebb-scheduler/ebb/test/cluster"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/testenv"
-	"github.com/ebb-scheduler/ebb/test/workload"
+	"github.com/ebb-scheduler/ebb/internal/policy/gang"
+	"github.com/ebb-scheduler/ebb/test/framework/cluster"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
+	"github.com/ebb-scheduler/ebb/test/framework/workload"
 )
 
 // BenchmarkBinding times pods from the first one's creation to the last one's

@@ -7,8 +7,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ebb-scheduler/ebb/internal/preempt"
-	"github.com/ebb-scheduler/ebb/test/objects"
+	"github.com/ebb-scheduler/ebb/internal/policy/preempt"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
 )
 
 func (w *world) patchNode(name, metadata string) *v1.Node {
@@ -29,7 +29,7 @@ func (w *world) bindsOn(node string, pod *v1.Pod) {
 	}
 }
 
-func TestG8PodsKeepToNodesWithTheirLauncher(t *testing.T) {
+func TestPodsKeepToNodesWithTheirLauncher(t *testing.T) {
 	asking := func(name, launcher string) *objects.PodBuilder {
 		return objects.Pod(name).Annotation(preempt.LauncherAnnotation, launcher)
 	}

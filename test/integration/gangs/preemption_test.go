@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ebb-scheduler/ebb/internal/preempt"
-	"github.com/ebb-scheduler/ebb/test/objects"
+	"github.com/ebb-scheduler/ebb/internal/policy/preempt"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
 )
 
 const (
@@ -56,7 +56,7 @@ func (w *world) evictsNobody(members []*v1.Pod) {
 	})
 }
 
-func TestG5GangEvictsOnlyIfAllOfItCanRun(t *testing.T) {
+func TestGangEvictsOnlyIfAllOfItCanRun(t *testing.T) {
 	w := newWorld(t, 3)
 	residents := w.fill(low("a"), low("b"), optedOut("c"))
 	w.group("g", 3)
@@ -178,7 +178,7 @@ func TestReclaimedGangPreemptsInLentCapacity(t *testing.T) {
 	w.allBind(pods...)
 }
 
-func TestG6GangLosesItsSurplusThenGoesWhole(t *testing.T) {
+func TestGangLosesItsSurplusThenGoesWhole(t *testing.T) {
 	w := newWorld(t, 3)
 	w.group("g", 2)
 	w.fill(low("a").In("g"), low("b").In("g"), low("c").In("g"))
@@ -191,7 +191,7 @@ func TestG6GangLosesItsSurplusThenGoesWhole(t *testing.T) {
 	w.allBind(first, second)
 }
 
-func TestG7GangThatCannotGoWholeStays(t *testing.T) {
+func TestGangThatCannotGoWholeStays(t *testing.T) {
 	for name, lift := range map[string]struct {
 		act     func(w *world, protected *v1.Pod)
 		evicted string

@@ -9,12 +9,12 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 
-	"github.com/ebb-scheduler/ebb/internal/gang"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/internal/policy/gang"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
-func TestG1NoneBindsUntilTheLastMemberComes(t *testing.T) {
+func TestNoneBindsUntilTheLastMemberComes(t *testing.T) {
 	w := newWorld(t, 3)
 	w.start(config)
 	w.Controller()
@@ -29,7 +29,7 @@ func TestG1NoneBindsUntilTheLastMemberComes(t *testing.T) {
 	}
 }
 
-func TestG2TooLittleRoomRejectsTheGang(t *testing.T) {
+func TestTooLittleRoomRejectsTheGang(t *testing.T) {
 	w := newWorld(t, 2)
 	w.start(config)
 	pods := w.gang("g", 3)
@@ -39,7 +39,7 @@ func TestG2TooLittleRoomRejectsTheGang(t *testing.T) {
 	w.allWait(pods)
 }
 
-func TestG3NearlyWholeGangWaitsUntilTheTimeout(t *testing.T) {
+func TestNearlyWholeGangWaitsUntilTheTimeout(t *testing.T) {
 	w := newWorld(t, 9)
 	w.group("g", 10, func(s *v1alpha1.PodGroupSpec) { s.ScheduleTimeoutSeconds = ptr.To[int32](2) })
 	pods := w.members("g", 10, pod(""))
@@ -53,7 +53,7 @@ func TestG3NearlyWholeGangWaitsUntilTheTimeout(t *testing.T) {
 	w.allBind(pods...)
 }
 
-func TestG4GangsDoNotInterleave(t *testing.T) {
+func TestGangsDoNotInterleave(t *testing.T) {
 	w := newWorld(t, 3)
 	w.group("g", 2)
 	w.group("h", 2)

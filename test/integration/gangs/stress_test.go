@@ -6,12 +6,15 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/ebb-scheduler/ebb/test/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/chaos"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
 )
 
 var (
@@ -99,21 +102,31 @@ func (j *job) step(w *world, all []v1.Pod) (evicted int) {
 
 func TestStress(t *testing.T) {
 	for seed := *stressSeed; seed < *stressSeed+*stressRuns; seed++ {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { stress(newWorld(t, stressNodes), rand.New(rand.NewPCG(seed, 0))) })
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { stress(newWorld(t, stressNodes), seed) })
 	}
 }
 
-func stress(w *world, rng *rand.Rand) {
+func stress(w *world, seed uint64) {
 	w.start(config)
 	w.Controller()
 	// It outranks everything, and can never start.
 	w.group("giant", stressNodes+2)
 	giant := w.members("giant", stressNodes+2, pod("").Priority(100))
 
-	jobs, began, evictions := randomJobs(rng), time.Now(), 0
-	restarts := []time.Duration{time.Duration(500+rng.IntN(2000)) * time.Millisecond, time.Duration(3000+rng.IntN(3000)) * time.Millisecond}
+	jobs, began, evictions := randomJobs(rand.New(rand.NewPCG(seed, 0))), time.Now(), 0
+	// The loop below does the killing, as it must know which jobs that interrupts.
+	var due atomic.Bool
+	driver := chaos.NewDriver(w.Ctx, logr.Discard(), seed)
+	defer driver.Wait()
+	driver.Start(chaos.Track{
+		Name: "restarts", Faults: []chaos.Fault{{Name: "kill -9 of the scheduler", Inflict: func(chaos.Dice) { due.Store(true) }}},
+		Pause: func(d chaos.Dice, round int) time.Duration {
+			return d.Seconds(0.5+2*float64(round), 2.5+float64(round))
+		},
+		Over: func(round int) bool { return round == 2 },
+	})
 	w.EventuallyWithin(3*time.Minute, func() error {
-		restart := len(restarts) > 0 && time.Since(began) > restarts[0]
+		restart := due.Swap(false)
 		if restart {
 			w.scheduler.Kill()
 		}
@@ -125,7 +138,6 @@ func stress(w *world, rng *rand.Rand) {
 			}
 		}
 		if restart {
-			restarts = restarts[1:]
 			w.start(config)
 		}
 		if jobs = slices.DeleteFunc(jobs, func(j *job) bool { return j.work == 0 }); len(jobs) > 0 {

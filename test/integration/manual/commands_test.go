@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/ebb-scheduler/ebb/test/chart"
+	"github.com/ebb-scheduler/ebb/test/framework/chart"
 )
 
 // foreign programs are not there to be asked, so only the paths that they are given are checked.

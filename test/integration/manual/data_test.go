@@ -14,10 +14,9 @@ import (
 	"k8s.io/client-go/restmapper"
 	"sigs.k8s.io/yaml"
 
-	"github.com/ebb-scheduler/ebb/internal/cnr"
-	"github.com/ebb-scheduler/ebb/internal/document"
-	"github.com/ebb-scheduler/ebb/internal/offer"
-	"github.com/ebb-scheduler/ebb/test/chart"
+	"github.com/ebb-scheduler/ebb/internal/kube"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
+	"github.com/ebb-scheduler/ebb/test/framework/chart"
 )
 
 const (
@@ -38,7 +37,7 @@ var frames = map[string]string{
 
 // checkData gives YAML or JSON to whatever would read it.
 func (r *reader) checkData(text, partOf string) error {
-	documents, err := document.Split([]byte(text))
+	documents, err := kube.Documents([]byte(text))
 	for _, content := range documents {
 		err = errors.Join(err, r.checkDocument(content, partOf))
 	}
@@ -51,7 +50,7 @@ func (r *reader) checkDocument(content []byte, partOf string) error {
 		_, err := chart.Render(r.T, string(content))
 		return err
 	case partOf == "terms":
-		return yaml.UnmarshalStrict(content, &offer.Terms{})
+		return yaml.UnmarshalStrict(content, &report.Terms{})
 	case partOf == "profile":
 		return r.checkConfig(fmt.Appendf(nil, "{%s, profiles: [%s]}", configHeader, content))
 	case isArgs:
@@ -80,7 +79,7 @@ func (r *reader) checkDocument(content []byte, partOf string) error {
 		return r.checkConfig(whole)
 	case "CustomNodeResource":
 		// The API server drops the status of a new object unseen.
-		return errors.Join(cnr.Parse(object).Damage(), r.dryRun(object))
+		return errors.Join(report.Parse(object).Err(), r.dryRun(object))
 	default:
 		return r.dryRun(object)
 	}

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ebb-scheduler/ebb/test/cluster"
 	"github.com/ebb-scheduler/ebb/test/demo"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/test/framework/cluster"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
 func TestMakeClusterSuggestsWhatWorks(t *testing.T) {

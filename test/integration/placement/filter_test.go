@@ -11,13 +11,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/ebb-scheduler/ebb/internal/cnr"
-	"github.com/ebb-scheduler/ebb/internal/offer"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/test/cluster"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/recount"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
+	"github.com/ebb-scheduler/ebb/test/framework/cluster"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
+	"github.com/ebb-scheduler/ebb/test/invariants"
 )
 
 func TestLevels(t *testing.T) {
@@ -25,13 +25,9 @@ func TestLevels(t *testing.T) {
 	// Without a report, the node takes every level but reclaimed_cores.
 	e.AddNode("n", objects.Native("16", "64Gi"))
 	e.Scheduler(e.File(exampleConfig), "--pod-annotation-qos-level-reclaimed-selector=tier=batch")
-
-	// P1
 	e.WaitBound(e.AddPod(objects.Pod("plain")))
 	misspelt := e.AddPod(objects.Pod("misspelt").Level("reclaimed_core"))
 	e.WaitRejected(misspelt, "pod has an invalid QoS level", `"reclaimed_core"`, unresolvable)
-
-	// P2
 	e.WaitRejected(e.AddPod(objects.Pod("batch").Annotation("tier", "batch")), noCNR)
 	e.WaitBound(e.AddPod(objects.Pod("web").Annotation("tier", "web")))
 	e.WaitRejected(e.AddPod(objects.Pod("both").Annotation("tier", "batch").Level(qos.Shared)), "pod has conflicting QoS levels", `tier="batch"`)
@@ -49,7 +45,7 @@ apiVersion: node.k8s.io/v1
 kind: RuntimeClass
 metadata: {name: sandbox}
 handler: sandbox
-overhead: {podFixed: {`+string(qos.ReclaimedMilliCPU)+`: "100"}}`))
+overhead: {podFixed: {`+string(resources.ReclaimedMilliCPU)+`: "100"}}`))
 	cpu := func(milli string) objects.Resources { return objects.Lent(milli, "") }
 	sandboxed := func(p *v1.Pod) { p.Spec.RuntimeClassName = new("sandbox") }
 	cases := []struct {
@@ -59,7 +55,7 @@ overhead: {podFixed: {`+string(qos.ReclaimedMilliCPU)+`: "100"}}`))
 		{objects.Pod("p3").Container(cpu("500")).Container(cpu("700")).Init(cpu("1500")).With(sandboxed), "1599", "1600"},
 		{objects.Pod("p4").Sidecar(cpu("300")).Init(cpu("1000")).Container(cpu("500")), "1299", "1300"},
 		{objects.Pod("sidecar").Sidecar(cpu("1000")).Container(cpu("1000")), "1500", "2000"},
-		{objects.Pod("both-names").Container(cpu("1000")).Container(objects.Resources{qos.LegacyReclaimedMilliCPU: "500"}), "1499", "1500"},
+		{objects.Pod("both-names").Container(cpu("1000")).Container(objects.Resources{resources.LegacyReclaimedMilliCPU: "500"}), "1499", "1500"},
 	}
 	for _, tc := range cases {
 		e.AddNode(tc.pod.Obj().Name, objects.Native("16", "64Gi"))
@@ -76,7 +72,7 @@ overhead: {podFixed: {`+string(qos.ReclaimedMilliCPU)+`: "100"}}`))
 	}
 }
 
-func TestP5RoomInLentCapacity(t *testing.T) {
+func TestRoomInLentCapacity(t *testing.T) {
 	e := testenv.New(t)
 	addBusyNode(e, "n")
 	e.Scheduler(e.File(exampleConfig))
@@ -91,7 +87,7 @@ func TestP5RoomInLentCapacity(t *testing.T) {
 	e.WaitBound(e.AddPod(objects.ReclaimedPod("exact", "7000", "16Gi")))
 }
 
-func TestP6OverdrawnNode(t *testing.T) {
+func TestOverdrawnNode(t *testing.T) {
 	e := testenv.New(t)
 	addBusyNode(e, "n")
 	e.Lend("n", objects.Lent("2500", "20Gi"))
@@ -104,10 +100,10 @@ func TestP6OverdrawnNode(t *testing.T) {
 	e.WaitBound(x)
 }
 
-func TestP7NodeWithoutReport(t *testing.T) {
+func TestNodeWithoutReport(t *testing.T) {
 	e := testenv.New(t)
 	// What the Node itself says of reclaimed resources counts for nothing.
-	e.AddNode("n", objects.Resources{v1.ResourceCPU: "16", v1.ResourceMemory: "64Gi", qos.ReclaimedMilliCPU: "9k", qos.ReclaimedMemory: "9Gi"})
+	e.AddNode("n", objects.Resources{v1.ResourceCPU: "16", v1.ResourceMemory: "64Gi", resources.ReclaimedMilliCPU: "9k", resources.ReclaimedMemory: "9Gi"})
 	e.Scheduler(e.File(exampleConfig))
 
 	x, empty := e.AddPod(smallBatchPod("x")), e.AddPod(objects.Pod("empty").Level(qos.Reclaimed))
@@ -115,12 +111,12 @@ func TestP7NodeWithoutReport(t *testing.T) {
 	e.WaitRejected(empty, noCNR)
 	e.WaitBound(e.AddPod(objects.OnlinePod("online", "1", "1Gi")))
 
-	e.Lend("n", objects.Resources{qos.LegacyReclaimedMilliCPU: "2k", qos.LegacyReclaimedMemory: "1Gi"})
+	e.Lend("n", objects.Resources{resources.LegacyReclaimedMilliCPU: "2k", resources.LegacyReclaimedMemory: "1Gi"})
 	e.WaitBound(x)
 	e.WaitBound(empty)
 }
 
-func TestP8Taints(t *testing.T) {
+func TestTaints(t *testing.T) {
 	e := testenv.New(t)
 	addBusyNode(e, "n")
 	offer := objects.Lent("10000", "20Gi")
@@ -156,7 +152,7 @@ func TestTaintForAllLevelsGoesWithItsReport(t *testing.T) {
 	e.WaitBound(online)
 }
 
-func TestP9PreemptionAndNominatedPods(t *testing.T) {
+func TestPreemptionAndNominatedPods(t *testing.T) {
 	e := testenv.New(t)
 	borrower := addBusyNode(e, "n")
 	e.Scheduler(e.File(exampleConfig))
@@ -181,7 +177,7 @@ func TestP9PreemptionAndNominatedPods(t *testing.T) {
 	}
 }
 
-func TestP10NativeResourcesWithTheirFilterDisabled(t *testing.T) {
+func TestNativeResourcesWithTheirFilterDisabled(t *testing.T) {
 	e := testenv.New(t)
 	addBusyNode(e, "n")
 	e.Scheduler(`
@@ -245,7 +241,7 @@ func TestMalformedReportCostsOnlyItsNode(t *testing.T) {
 	}
 	second := e.AddPod(objects.ReclaimedPod("second", "4k", ""))
 	e.WaitRejected(second, "3 node(s) had a malformed CustomNodeResource")
-	e.WaitLog(s, "Malformed CustomNodeResource", `"garbled"`, "status.resources.allocatable["+string(qos.ReclaimedMilliCPU)+"]")
+	e.WaitLog(s, "Malformed CustomNodeResource", `"garbled"`, "status.resources.allocatable["+string(resources.ReclaimedMilliCPU)+"]")
 	e.WaitBound(e.AddPod(objects.OnlinePod("online", "1", "1Gi").OnlyOn("garbled")))
 
 	// The last good version does not stand in for a bad one.
@@ -259,22 +255,22 @@ func TestMalformedReportCostsOnlyItsNode(t *testing.T) {
 
 func rawCNR(node string, milliCPU any) *unstructured.Unstructured {
 	return &unstructured.Unstructured{Object: map[string]any{
-		"apiVersion": cnr.Resource.GroupVersion().String(),
+		"apiVersion": report.Resource.GroupVersion().String(),
 		"kind":       "CustomNodeResource",
 		"metadata":   map[string]any{"name": node},
-		"status":     map[string]any{"resources": map[string]any{"allocatable": map[string]any{string(qos.ReclaimedMilliCPU): milliCPU}}},
+		"status":     map[string]any{"resources": map[string]any{"allocatable": map[string]any{string(resources.ReclaimedMilliCPU): milliCPU}}},
 	}}
 }
 
 func TestSilentNodeStopsLending(t *testing.T) {
 	e := testenv.New(t)
 	e.AddNode("n", objects.Native("16", "64Gi"))
-	report := objects.CNR("n", objects.Lent("10000", "20Gi"))
+	cnr := objects.CNR("n", objects.Lent("10000", "20Gi"))
 	beat := func(age time.Duration) {
-		metav1.SetMetaDataAnnotation(&report.ObjectMeta, offer.HeartbeatAnnotation, time.Now().Add(-age).UTC().Format(time.RFC3339))
-		e.Must(e.PutCNR(e.Ctx, report))
+		metav1.SetMetaDataAnnotation(&cnr.ObjectMeta, report.HeartbeatAnnotation, time.Now().Add(-age).UTC().Format(time.RFC3339))
+		e.Must(e.PutCNR(e.Ctx, cnr))
 	}
-	beat(cnr.MaxHeartbeatAge + time.Second)
+	beat(report.MaxHeartbeatAge + time.Second)
 	e.Scheduler(e.File(exampleConfig))
 
 	x := e.AddPod(smallBatchPod("x"))
@@ -293,10 +289,10 @@ func TestRecountFindsAnOverdrawnNodeAndAnOverlookedPod(t *testing.T) {
 	e.AddPod(objects.OnlinePod("fits", "12", ""))
 	e.AddPod(objects.OnlinePod("too-big", "13", ""))
 
-	count, err := recount.Take(e.Ctx, e.Client, e.Dynamic)
+	count, err := invariants.Recount(e.Ctx, e.Client, e.Dynamic)
 	e.Must(err)
 	want := []string{
-		"node n has 10k of " + string(qos.ReclaimedMilliCPU) + ", and its pods request 10001",
+		"node n has 10k of " + string(resources.ReclaimedMilliCPU) + ", and its pods request 10001",
 		"node n has 64Gi of memory, and its pods request 65Gi",
 		"fits",
 	}

@@ -9,10 +9,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/test/cluster"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
+	"github.com/ebb-scheduler/ebb/test/framework/cluster"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m, cluster.Options{}) }
@@ -21,8 +21,8 @@ const (
 	exampleConfig = "manifests/examples/scheduler-config.yaml"
 
 	noCNR    = "node(s) had no CustomNodeResource"
-	shortCPU = "Insufficient " + string(qos.ReclaimedMilliCPU)
-	shortMem = "Insufficient " + string(qos.ReclaimedMemory)
+	shortCPU = "Insufficient " + string(resources.ReclaimedMilliCPU)
+	shortMem = "Insufficient " + string(resources.ReclaimedMemory)
 	tainted  = "node(s) had untolerated CustomNodeResource taint(s)"
 
 	// Upstream's preemption tells the two kinds of rejection apart.

@@ -3,6 +3,7 @@ package placement
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -12,12 +13,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/ebb-scheduler/ebb/internal/cnr"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/test/cluster"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/recount"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
+	"github.com/ebb-scheduler/ebb/test/framework/cluster"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
+	"github.com/ebb-scheduler/ebb/test/invariants"
 )
 
 var seeds = flag.Uint64("seeds", 3, "how many random histories TestNoBindingExceedsWhatIsLent plays")
@@ -31,10 +33,10 @@ func TestNoBindingExceedsWhatIsLent(t *testing.T) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			e := testenv.New(t)
-			h := &history{Env: e, random: rand.New(rand.NewPCG(seed, 0)), offers: map[string]qos.Amounts{}}
+			h := &history{Env: e, random: rand.New(rand.NewPCG(seed, 0)), offers: map[string]resources.Amounts{}}
 			for _, node := range historyNodes {
 				e.AddNode(node, objects.Native("16", "64Gi"))
-				h.setOffer(node, qos.Amounts{MilliCPU: 4000, Memory: 4000})
+				h.setOffer(node, resources.Amounts{MilliCPU: 4000, Memory: 4000})
 			}
 			start := h.ledger[len(h.ledger)-1].revision
 			h.restart()
@@ -58,14 +60,14 @@ type history struct {
 	scheduler *cluster.Scheduler
 	created   int
 	pods      []*v1.Pod
-	offers    map[string]qos.Amounts
+	offers    map[string]resources.Amounts
 	ledger    []offerChange
 }
 
 type offerChange struct {
 	revision uint64
 	node     string
-	offer    qos.Amounts
+	offer    resources.Amounts
 }
 
 func (h *history) step() {
@@ -76,7 +78,7 @@ func (h *history) step() {
 	case dice < 78:
 		h.endPod()
 	case dice < 90:
-		h.setOffer(node, h.offers[node].Plus(qos.Amounts{MilliCPU: h.amount(), Memory: h.amount()}))
+		h.setOffer(node, h.offers[node].Plus(resources.Amounts{MilliCPU: h.amount(), Memory: h.amount()}))
 	case dice < 94:
 		h.restart()
 	case dice < 97:
@@ -125,16 +127,16 @@ func (h *history) endPod() {
 
 func (h *history) lower(node string) {
 	offer := h.offers[node]
-	h.setOffer(node, qos.Amounts{MilliCPU: offer.MilliCPU / 2, Memory: offer.Memory / 2})
+	h.setOffer(node, resources.Amounts{MilliCPU: offer.MilliCPU / 2, Memory: offer.Memory / 2})
 	if h.random.IntN(2) == 0 {
-		h.setOffer(node, qos.Amounts{})
+		h.setOffer(node, resources.Amounts{})
 		h.DeleteCNR(node)
 	}
 }
 
-func (h *history) setOffer(node string, offer qos.Amounts) {
+func (h *history) setOffer(node string, offer resources.Amounts) {
 	h.Lend(node, objects.Lent(strconv.FormatInt(offer.MilliCPU, 10), strconv.FormatInt(offer.Memory, 10)))
-	stored, err := h.Dynamic.Resource(cnr.Resource).Get(h.Ctx, node, metav1.GetOptions{})
+	stored, err := h.Dynamic.Resource(report.Resource).Get(h.Ctx, node, metav1.GetOptions{})
 	h.Must(err)
 	h.offers[node] = offer
 	h.ledger = append(h.ledger, offerChange{h.revision(stored), node, offer})
@@ -150,7 +152,7 @@ func (h *history) restart() {
 // settle waits until no waiting pod fits anywhere, which also shows that no wake-up was lost.
 func (h *history) settle() {
 	h.Eventually(func() error {
-		count, err := recount.Take(h.Ctx, h.Client, h.Dynamic)
+		count, err := invariants.Recount(h.Ctx, h.Client, h.Dynamic)
 		h.Must(err)
 		if overlooked := count.Overlooked(); len(overlooked) > 0 {
 			return fmt.Errorf("pods wait although they fit: %v; the first with %q", overlooked, testenv.Unschedulable(h.Current(objects.Pod(overlooked[0]).Obj())))
@@ -194,22 +196,17 @@ func (h *history) replay(since uint64) (bindings int) {
 }
 
 func (h *history) checkBinding(bound *v1.Pod, running map[string]*v1.Pod) {
-	var offer qos.Amounts
+	var offer resources.Amounts
 	for _, change := range h.ledger {
 		if change.node == bound.Spec.NodeName && change.revision < h.revision(bound) {
 			offer = change.offer
 		}
 	}
-	for _, name := range []v1.ResourceName{qos.ReclaimedMilliCPU, qos.ReclaimedMemory} {
-		request := func(pod *v1.Pod) int64 { q := recount.Requests(pod)[name]; return q.Value() }
-		var held int64
-		for _, pod := range running {
-			if pod.Spec.NodeName == bound.Spec.NodeName {
-				held += request(pod)
-			}
-		}
-		if request(bound) > 0 && held > offer.Of(name) {
-			h.T.Errorf("binding %s took node %s to %d of %s; it lent %d", bound.Name, bound.Spec.NodeName, held, name, offer.Of(name))
+	beside := slices.DeleteFunc(slices.Collect(maps.Values(running)), func(pod *v1.Pod) bool { return pod.Spec.NodeName != bound.Spec.NodeName })
+	node := invariants.NewNode(nil, invariants.Amounts{resources.ReclaimedMilliCPU: offer.MilliCPU, resources.ReclaimedMemory: offer.Memory}, beside...)
+	for _, name := range node.Overdrawn(invariants.Requests(bound)) {
+		if resources.IsReclaimed(name) {
+			h.T.Errorf("binding %s took node %s to %d of %s; it lent %d", bound.Name, bound.Spec.NodeName, node.Requested[name], name, node.Has[name])
 		}
 	}
 }

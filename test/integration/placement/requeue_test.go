@@ -10,9 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/ebb-scheduler/ebb/internal/cnr"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
 func TestWaitingPodIsRetried(t *testing.T) {
@@ -127,9 +127,9 @@ func TestCRDComesAndGoes(t *testing.T) {
 	e := testenv.New(t)
 	crds := e.Dynamic.Resource(schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"})
 	removeCRD := func() {
-		e.Must(crds.Delete(e.Ctx, cnr.CRDName, metav1.DeleteOptions{}))
+		e.Must(crds.Delete(e.Ctx, report.CRDName, metav1.DeleteOptions{}))
 		e.Eventually(func() error {
-			if _, err := e.Dynamic.Resource(cnr.Resource).List(e.Ctx, metav1.ListOptions{}); !apierrors.IsNotFound(err) {
+			if _, err := e.Dynamic.Resource(report.Resource).List(e.Ctx, metav1.ListOptions{}); !apierrors.IsNotFound(err) {
 				return errors.New("the CRD is still served")
 			}
 			return nil
@@ -141,7 +141,7 @@ func TestCRDComesAndGoes(t *testing.T) {
 	e.WaitBound(e.AddPod(objects.OnlinePod("online", "1", "1Gi")))
 
 	bindsOnceInstalled := func(pod *v1.Pod, offer objects.Resources) {
-		e.WaitEvent(pod, "FailedScheduling", noCNR, "CRD "+cnr.CRDName+" is not installed")
+		e.WaitEvent(pod, "FailedScheduling", noCNR, "CRD "+report.CRDName+" is not installed")
 		e.Must(e.InstallCRD(e.Ctx))
 		e.Lend("n", offer)
 		e.WaitBound(pod)

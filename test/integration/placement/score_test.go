@@ -8,11 +8,12 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/ebb-scheduler/ebb/internal/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
 	"github.com/ebb-scheduler/ebb/pkg/plugins/balanced"
 	"github.com/ebb-scheduler/ebb/pkg/plugins/fit"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
 // Each case has a profile and a node of its own, in one scheduler.
@@ -30,9 +31,9 @@ func TestScores(t *testing.T) {
 		fit, balanced  int64
 	}{
 		{name: "p11-p15-least-allocated", fit: 62, balanced: 87},
-		{name: "p11-legacy-names", strategy: weights(qos.LegacyReclaimedMilliCPU, qos.LegacyReclaimedMemory, 1, 1), fit: 62, balanced: 87},
+		{name: "p11-legacy-names", strategy: weights(resources.LegacyReclaimedMilliCPU, resources.LegacyReclaimedMemory, 1, 1), fit: 62, balanced: 87},
 		{name: "p12-most-allocated", strategy: "type: MostAllocated", fit: 37, balanced: 87},
-		{name: "p12-weighted", strategy: "type: MostAllocated, " + weights(qos.ReclaimedMilliCPU, qos.ReclaimedMemory, 3, 1), fit: 43, balanced: 87},
+		{name: "p12-weighted", strategy: "type: MostAllocated, " + weights(resources.ReclaimedMilliCPU, resources.ReclaimedMemory, 3, 1), fit: 43, balanced: 87},
 		{name: "p13-rising-shape", strategy: shape("{utilization: 0, score: 0}, {utilization: 100, score: 10}"), fit: 38, balanced: 87},
 		{name: "p14-falling-shape", strategy: shape("{utilization: 0, score: 10}, {utilization: 30, score: 0}"), fit: 17, balanced: 87},
 		{name: "p16-no-requests", pod: objects.Pod("").Level(qos.Reclaimed).Container(nil).Container(nil), fit: 73, balanced: 95},

@@ -12,10 +12,11 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/utils/ptr"
 
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/test/cluster"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
+	"github.com/ebb-scheduler/ebb/test/framework/cluster"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
 func evicts(p *objects.PodBuilder, victims string) func(*scene) {
@@ -66,91 +67,91 @@ func examples() []story {
 	ago := func(d time.Duration) time.Time { return time.Now().Add(-d) }
 	at := func(hour int) time.Time { return time.Date(2020, time.May, 1, hour, 0, 0, 0, time.UTC) }
 	return []story{
-		{"V1 the lower priority goes", halves, evicts(urgent(2), "a")},
-		{"V2 a pod that need not go is spared", func(s *scene) { s.node(pod("a", 10, 1), pod("b", 20, 3)) }, evicts(urgent(3), "b")},
-		{"V3 an equal priority is safe", func(s *scene) { s.node(pod("a", 100, 4)) }, waits(urgent(1), "1 No preemption victims found for incoming pod")},
-		{"V4 a pod opts out", halvesWithOptOut, evicts(urgent(2), "b")},
-		{"V4 an opt-out blocks a large pod", halvesWithOptOut, waits(urgent(4), "1 "+byOptOut)},
-		{"V5 a pod opts in against its class", func(s *scene) {
+		{"the lower priority goes", halves, evicts(urgent(2), "a")},
+		{"a pod that need not go is spared", func(s *scene) { s.node(pod("a", 10, 1), pod("b", 20, 3)) }, evicts(urgent(3), "b")},
+		{"an equal priority is safe", func(s *scene) { s.node(pod("a", 100, 4)) }, waits(urgent(1), "1 No preemption victims found for incoming pod")},
+		{"a pod opts out", halvesWithOptOut, evicts(urgent(2), "b")},
+		{"an opt-out blocks a large pod", halvesWithOptOut, waits(urgent(4), "1 "+byOptOut)},
+		{"a pod opts in against its class", func(s *scene) {
 			s.node(pod("a", 10, 4).With(s.class(preemptible, "false")).Annotation(preemptible, "true"))
 		}, evicts(urgent(4), "a")},
-		{"V5 a pod opts out against its class", func(s *scene) {
+		{"a pod opts out against its class", func(s *scene) {
 			s.node(pod("a", 10, 4).With(s.class(preemptible, "true")).Annotation(preemptible, "false"))
 		}, waits(urgent(4), byOptOut)},
-		{"V6 pods must opt in", func(s *scene) { s.node(running(objects.OnlinePod("a", "4", ""))) }, func(s *scene) {
+		{"pods must opt in", func(s *scene) { s.node(running(objects.OnlinePod("a", "4", ""))) }, func(s *scene) {
 			p := s.add(urgent(4).Scheduler("opt-in"))
 			s.wantBlocked(p, byOptOut)
 			s.annotate("a", preemptible, "true")
 			s.wantPreempts(p, "a")
 		}},
-		{"V7 the default window runs out", func(s *scene) { s.node() }, func(s *scene) {
+		{"the default window runs out", func(s *scene) { s.node() }, func(s *scene) {
 			s.wantWindow(pod("a", 10, 4), urgent(4).Scheduler("window-60"), 45*time.Second, 15*time.Second)
 		}},
-		{"V7 a pod asks for no window", func(s *scene) {
+		{"a pod asks for no window", func(s *scene) {
 			s.node(pod("a", 10, 4).StartedAt(ago(-time.Hour)).Annotation(protection, "0"))
 		}, evicts(urgent(4).Scheduler("window-60"), "a")},
-		{"V8 a pod's window is capped", func(s *scene) {
+		{"a pod's window is capped", func(s *scene) {
 			s.node(pod("a", 10, 4).StartedAt(ago(400*time.Second)).Annotation(protection, "86400"))
 		}, evicts(urgent(4).Scheduler("cap-300"), "a")},
-		{"V8 a class's window is not", func(s *scene) {
+		{"a class's window is not", func(s *scene) {
 			s.node(pod("a", 10, 4).StartedAt(ago(400 * time.Second)).With(s.class(protection, "86400")))
 		}, waits(urgent(4).Scheduler("cap-300"), byWindow)},
-		{"V9 malformed values are read the safe way", func(s *scene) {
+		{"malformed values are read the safe way", func(s *scene) {
 			s.node(pod("a", 10, 2).Annotation(preemptible, "True"), pod("b", 20, 2).Annotation(protection, "10m"))
 		}, func(s *scene) {
 			s.wantPreempts(s.add(urgent(2)), "b")
 			s.WaitEvent(s.pods["a"], "InvalidAnnotation", preemptible, `"True"`, `read as "false"`)
 			s.WaitEvent(s.pods["b"], "InvalidAnnotation", protection, `"10m"`, "read as absent")
 		}},
-		{"V10 another launcher's pod is safe from a critical pod", func(s *scene) {
+		{"another launcher's pod is safe from a critical pod", func(s *scene) {
 			s.node(pod("a", 10, 4).Annotation(launcher, "node-manager"))
 		}, waits(urgent(4).With(critical), "victims are not launched by kubelet")},
-		{"V11 an empty selector covers unlabelled pods, and one may go", halvesWithBudget, evicts(urgent(2), "a")},
-		{"V11 but not two", halvesWithBudget, waits(urgent(4), byBudget)},
-		{"V12 a spared pod spends no budget", func(s *scene) { s.node(pod("a", 10, 1), pod("b", 20, 3)); s.budget("all", 1) }, evicts(urgent(3), "b")},
-		{"V13 one large pod goes for two small ones", func(s *scene) {
+		{"an empty selector covers unlabelled pods, and one may go", halvesWithBudget, evicts(urgent(2), "a")},
+		{"but not two", halvesWithBudget, waits(urgent(4), byBudget)},
+		{"a spared pod spends no budget", func(s *scene) { s.node(pod("a", 10, 1), pod("b", 20, 3)); s.budget("all", 1) }, evicts(urgent(3), "b")},
+		{"one large pod goes for two small ones", func(s *scene) {
 			s.node(pod("a", 10, 1), pod("b", 20, 1), pod("c", 30, 2))
 			s.budget("all", 1)
 		}, evicts(urgent(2), "c")},
-		{"V14 the second preemptor waits for the budget to recover", twoNodesOneBudget, secondWaitsFor("all")},
-		{"V15 a critical pod overrides an opt-out and a window before a budget", func(s *scene) {
+		{"the second preemptor waits for the budget to recover", twoNodesOneBudget, secondWaitsFor("all")},
+		{"a critical pod overrides an opt-out and a window before a budget", func(s *scene) {
 			fullBudget(s)
 			s.node(pod("b", 50, 4).Annotation(preemptible, "false").Annotation(protection, "86400"))
 		}, evicts(urgent(4).With(critical), "b")},
-		{"V15 and a budget as a last resort", fullBudget, func(s *scene) {
+		{"and a budget as a last resort", fullBudget, func(s *scene) {
 			s.wantPreempts(s.add(urgent(4).With(critical)), "a")
 			s.WaitEvent(s.pods["a"], "LastResortPreemption", "pod "+s.name+"/p", "PodDisruptionBudget "+s.name+"/web")
 		}},
-		{"V16 a reclaimed pod leaves an online pod its port", onlineHolder, waits(urgentBatch("1k").With(hostPort), "reclaimed pods cannot preempt online pods")},
-		{"V16 a reclaimed pod takes a reclaimed pod's port", reclaimedHolder, evicts(urgentBatch("1k").With(hostPort), "a")},
-		{"V16 an online pod takes an online pod's port", onlineHolder, evicts(urgent(1).With(hostPort), "a")},
-		{"V16 an online pod takes a reclaimed pod's port", reclaimedHolder, evicts(urgent(1).With(hostPort), "a")},
-		{"V17 the lowest top priority wins", oneOrTwo, evicts(urgent(4), "b c")},
-		{"V17 a list of sorters replaces the default", oneOrTwo, evicts(urgent(4).Scheduler("least-victims"), "a")},
-		{"V18 a negative priority still adds to the sum", func(s *scene) {
+		{"a reclaimed pod leaves an online pod its port", onlineHolder, waits(urgentBatch("1k").With(hostPort), "reclaimed pods cannot preempt online pods")},
+		{"a reclaimed pod takes a reclaimed pod's port", reclaimedHolder, evicts(urgentBatch("1k").With(hostPort), "a")},
+		{"an online pod takes an online pod's port", onlineHolder, evicts(urgent(1).With(hostPort), "a")},
+		{"an online pod takes a reclaimed pod's port", reclaimedHolder, evicts(urgent(1).With(hostPort), "a")},
+		{"the lowest top priority wins", oneOrTwo, evicts(urgent(4), "b c")},
+		{"a list of sorters replaces the default", oneOrTwo, evicts(urgent(4).Scheduler("least-victims"), "a")},
+		{"a negative priority still adds to the sum", func(s *scene) {
 			s.node(pod("a", 20, 2), pod("b", -5, 2))
 			s.node(pod("c", 20, 4))
 		}, evicts(urgent(4), "c")},
-		{"V19 the latest start among the top priority wins", func(s *scene) {
+		{"the latest start among the top priority wins", func(s *scene) {
 			s.node(pod("c", 20, 2).StartedAt(at(9)), pod("d", 5, 2).StartedAt(at(11)))
 			s.node(pod("a", 20, 2).StartedAt(at(10)), pod("b", 5, 2).StartedAt(at(8)))
 		}, evicts(urgent(4), "a b")},
-		{"V19 then the node's name", func(s *scene) {
+		{"then the node's name", func(s *scene) {
 			s.node(pod("a", 20, 2), pod("b", 5, 2))
 			s.node(pod("c", 20, 2), pod("d", 5, 2))
 		}, evicts(urgent(4), "a b")},
-		{"V20 after a quick pass a budget is a preference", fullBudgetAndOtherNode, evicts(urgent(4).Scheduler("quick-pass"), "b")},
-		{"V20 which gives way if it must", fullBudget, evicts(urgent(4).Scheduler("quick-pass"), "a")},
-		{"V20 a forced pass never asks the budget", fullBudgetAndOtherNode, evicts(urgent(4).Scheduler("force-pass"), "a")},
-		{"V21 potential-victims limits applications only", func(s *scene) {
+		{"after a quick pass a budget is a preference", fullBudgetAndOtherNode, evicts(urgent(4).Scheduler("quick-pass"), "b")},
+		{"which gives way if it must", fullBudget, evicts(urgent(4).Scheduler("quick-pass"), "a")},
+		{"a forced pass never asks the budget", fullBudgetAndOtherNode, evicts(urgent(4).Scheduler("force-pass"), "a")},
+		{"potential-victims limits applications only", func(s *scene) {
 			s.node(pod("a", 10, 2).With(ownedBy("Application", "y")), pod("b", 20, 2).With(ownedBy("ReplicaSet", "y")))
 		}, evicts(urgent(2).Annotation(potentialVictims, `[{"queue":"q","application":"x"}]`), "b")},
-		{"V22 a reclaimed pod frees no CPU", func(s *scene) {
+		{"a reclaimed pod frees no CPU", func(s *scene) {
 			s.Lend(s.node(pod("a", 50, 4), running(objects.ReclaimedPod("batch", "2k", "1Gi").Priority(1))), objects.Lent("4k", "4Gi"))
 		}, evicts(urgent(4), "a")},
 
 		{"lent capacity is preempted like any other", func(s *scene) {
-			legacy := objects.Pod("b").Level(qos.Reclaimed).Container(objects.Resources{qos.LegacyReclaimedMilliCPU: "3k"})
+			legacy := objects.Pod("b").Level(qos.Reclaimed).Container(objects.Resources{resources.LegacyReclaimedMilliCPU: "3k"})
 			s.Lend(s.node(pod("online", 1, 4), running(objects.ReclaimedPod("a", "1k", "").Priority(10)), running(legacy.Priority(20))), objects.Lent("4k", "4Gi"))
 		}, evicts(urgentBatch("3k"), "b")},
 		{"one of eleven pods goes for a small one", func(s *scene) { s.nodeOf(objects.Native("11", "16Gi"), eleven(1)...) }, evicts(urgent(1), "pod-0")},

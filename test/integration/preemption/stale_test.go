@@ -6,7 +6,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/ebb-scheduler/ebb/test/cluster"
+	"github.com/ebb-scheduler/ebb/test/framework/cluster"
 )
 
 // stallable passes a watch on, except while its lock is held.

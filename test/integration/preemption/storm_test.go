@@ -4,7 +4,6 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -19,17 +18,16 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/informers"
-	corelisters "k8s.io/client-go/listers/core/v1"
-	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
-	"k8s.io/kubernetes/pkg/controller/disruption"
-	"k8s.io/kubernetes/pkg/controller/replicaset"
 	"k8s.io/utils/ptr"
 
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/test/fakenode"
+	"github.com/ebb-scheduler/ebb/test/fakenode/kubelet"
+	"github.com/ebb-scheduler/ebb/test/framework/chaos"
+	"github.com/ebb-scheduler/ebb/test/framework/follow"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
 var (
@@ -76,12 +74,10 @@ func storm(t *testing.T, config string, stopOnceOverBudget bool) (result stormRe
 	factory := informers.NewSharedInformerFactoryWithOptions(s.Client, 0, informers.WithNamespace(s.name))
 	pods := factory.Core().V1().Pods()
 	watcher := &budgetWatcher{healthy: map[string]sets.Set[types.UID]{}}
-	for _, handler := range []cache.ResourceEventHandler{watcher, kubelets(ctx, s)} {
-		_, err := pods.Informer().AddEventHandler(handler)
-		s.Must(err)
-	}
-	factory.Start(ctx.Done())
-	runControllers(ctx, s, &actors)
+	_, err := pods.Informer().AddEventHandler(watcher)
+	s.Must(err)
+	chaos.StartControllers(ctx, s.Client, factory, &actors)
+	startKubelets(ctx, s, &actors)
 	scheduler := s.Scheduler(config)
 	waitHealthy := func(atLeast int) {
 		s.EventuallyWithin(3*time.Minute, func() error {
@@ -94,16 +90,29 @@ func storm(t *testing.T, config string, stopOnceOverBudget bool) (result stormRe
 	waitHealthy(services * replicas)
 
 	var drained atomic.Int64
-	for range 2 {
-		actors.Go(func() { drainAtRandom(ctx, s, pods.Lister(), &drained) })
+	driver := chaos.NewDriver(ctx, logr.Discard(), 1)
+	defer driver.Wait()
+	defer stop()
+	drain := chaos.Fault{Name: "drain", Inflict: func(d chaos.Dice) {
+		if all, _ := pods.Lister().List(labels.Everything()); len(all) > 0 {
+			if p := chaos.OneOf(d, all...); isHealthyReplica(p) && s.drain(p.Name) == nil {
+				drained.Add(1)
+			}
+		}
+	}}
+	for _, name := range []string{"a", "b"} {
+		driver.Start(chaos.Track{Name: name, Faults: []chaos.Fault{drain}, Pause: func(d chaos.Dice, _ int) time.Duration { return d.Seconds(0.3, 0.6) }})
 	}
+	restart := chaos.Fault{Name: "kill -9 of the scheduler", Inflict: func(chaos.Dice) {
+		scheduler.Kill()
+		result.restarts++
+		scheduler = s.Scheduler(config)
+	}}
 	for wave := range *stormWaves {
 		for i := range waveSize {
-			s.add(urgent(1 + i%2).With(named(fmt.Sprintf("urgent-%d-%d", wave, i))))
+			s.add(urgent(1+i%2).Annotation(kubelet.RunsFor, "150ms").With(named(fmt.Sprintf("urgent-%d-%d", wave, i))))
 			if result.preemptors++; wave%3 == 1 && i == waveSize/2 {
-				scheduler.Kill()
-				result.restarts++
-				scheduler = s.Scheduler(config)
+				driver.Inflict(restart)
 			}
 		}
 		s.EventuallyWithin(3*time.Minute, func() error {
@@ -149,53 +158,31 @@ func addServices(s *scene) {
 	}
 }
 
-// runControllers runs upstream's ReplicaSet and disruption controllers on the scene's namespace.
-func runControllers(ctx context.Context, s *scene, actors *sync.WaitGroup) {
-	factory := informers.NewSharedInformerFactoryWithOptions(s.Client, 0, informers.WithNamespace(s.name))
-	core, apps := factory.Core().V1(), factory.Apps().V1()
-	replicaSets := replicaset.NewReplicaSetController(ctx, apps.ReplicaSets(), core.Pods(), s.Client, replicaset.BurstReplicas)
-	// Only owners other than the built-in ones need a REST mapper and a scale client.
-	budgets := disruption.NewDisruptionController(ctx, core.Pods(), factory.Policy().V1().PodDisruptionBudgets(),
-		core.ReplicationControllers(), apps.ReplicaSets(), apps.Deployments(), apps.StatefulSets(), s.Client, nil, nil, s.Client.Discovery())
-	factory.Start(ctx.Done())
-	actors.Go(func() { replicaSets.Run(ctx, 4) })
-	actors.Go(func() { budgets.Run(ctx, 1) })
-}
-
-// kubelets start bound pods, finish urgent ones, and take their time to stop any.
-func kubelets(ctx context.Context, s *scene) cache.ResourceEventHandler {
+func startKubelets(ctx context.Context, s *scene, actors *sync.WaitGroup) {
 	pods := s.Client.CoreV1().Pods(s.name)
-	later := func(least time.Duration, act func()) { time.AfterFunc(wait.Jitter(least, 2), act) }
-	// A call fails only if the pod has gone meanwhile or the storm is over.
-	remove := func(p *v1.Pod) func() { return func() { _ = pods.Delete(ctx, p.Name, *metav1.NewDeleteOptions(0)) } }
-	react := func(before, p *v1.Pod) {
-		switch {
-		case p.DeletionTimestamp != nil && before.DeletionTimestamp == nil:
-			later(150*time.Millisecond, remove(p))
-		case p.Spec.NodeName == "" || before.Spec.NodeName != "":
-		case p.Labels["app"] == "":
-			later(150*time.Millisecond, remove(p))
-		default:
-			later(20*time.Millisecond, func() {
-				const ready = `{"status":{"phase":"Running","conditions":[{"type":"Ready","status":"True"}]}}`
-				_, _ = pods.Patch(ctx, p.Name, types.StrategicMergePatchType, []byte(ready), metav1.PatchOptions{}, "status")
-			})
-		}
-	}
-	return cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(p any) { react(&v1.Pod{}, p.(*v1.Pod)) },
-		UpdateFunc: func(before, p any) { react(before.(*v1.Pod), p.(*v1.Pod)) },
-	}
-}
-
-func drainAtRandom(ctx context.Context, s *scene, pods corelisters.PodLister, drained *atomic.Int64) {
-	wait.JitterUntilWithContext(ctx, func(context.Context) {
-		if all, _ := pods.List(labels.Everything()); len(all) > 0 {
-			if p := all[rand.IntN(len(all))]; isHealthyReplica(p) && s.drain(p.Name) == nil {
-				drained.Add(1)
+	var kubelets []*kubelet.Kubelet
+	for i := range stormNodes {
+		node, err := s.Client.CoreV1().Nodes().Get(ctx, s.nodeName(i+1), metav1.GetOptions{})
+		s.Must(err)
+		host, err := fakenode.New(fakenode.Machine{CPUs: stormNodeCPUs, MemoryBytes: 16 * fakenode.Gi})
+		s.Must(err)
+		s.T.Cleanup(func() { s.Must(host.Close()) })
+		k, err := kubelet.New(pods, node, host, func(*v1.Pod) fakenode.Use { return fakenode.Use{} })
+		s.Must(err)
+		kubelets = append(kubelets, k)
+		actors.Go(func() {
+			if err := k.Run(ctx); err != nil {
+				s.T.Error(err)
 			}
-		}
-	}, 300*time.Millisecond, 1, true)
+		})
+	}
+	actors.Go(func() {
+		follow.Run(ctx, pods, func(changes ...follow.Change[*v1.Pod]) {
+			for _, k := range kubelets {
+				k.See(changes...)
+			}
+		})
+	})
 }
 
 // A budgetWatcher counts healthy replicas from the API server's ordered stream

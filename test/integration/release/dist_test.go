@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ebb-scheduler/ebb/test/chart"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/test/framework/chart"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
 // An image is an image archive, unpacked.

@@ -6,9 +6,9 @@ import (
 	"os/exec"
 	"testing"
 
-	"github.com/ebb-scheduler/ebb/test/cluster"
-	"github.com/ebb-scheduler/ebb/test/smoke"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/test/framework/cluster"
+	"github.com/ebb-scheduler/ebb/test/framework/smoke"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m, cluster.Options{}) }

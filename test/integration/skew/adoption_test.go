@@ -12,12 +12,13 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
-	"github.com/ebb-scheduler/ebb/internal/adopt"
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/test/chart"
-	"github.com/ebb-scheduler/ebb/test/cluster"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
+	"github.com/ebb-scheduler/ebb/internal/policy/convert"
+	"github.com/ebb-scheduler/ebb/test/framework/chart"
+	"github.com/ebb-scheduler/ebb/test/framework/cluster"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
 // checkAdoption checks that the chart has the mutating and validating policies
@@ -33,18 +34,18 @@ func checkAdoption(e *testenv.Env, release *chart.Release, mutates, validates bo
 
 	node := e.AddNode("adopter", objects.Native("1", "1Gi")).Name
 	e.Lend(node, objects.Lent("2000", "4Gi"))
-	pod := objects.OnlinePod("adopted", "2", "4Gi").Label(adopt.Label, "true").OnlyOn(node).Obj()
+	pod := objects.OnlinePod("adopted", "2", "4Gi").Label(convert.Label, "true").OnlyOn(node).Obj()
 	pod.APIVersion, pod.Kind, pod.UID = "v1", "Pod", ""
 	if !mutates {
 		if validates {
 			waitForWarning(e, pod, "kubectl ebb convert")
 		}
-		pod = convert(e, pod)
+		pod = kubectlConvert(e, pod)
 	}
 	pods := e.Client.CoreV1().Pods(pod.Namespace)
 	e.Eventually(func() error {
 		admitted, err := pods.Create(e.Ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-		if err == nil && (qos.Request(admitted).MilliCPU != 2000 || *admitted.Spec.Priority != adopt.DefaultPriority) {
+		if err == nil && (resources.ReclaimedRequests(admitted).MilliCPU != 2000 || *admitted.Spec.Priority != convert.DefaultPriority) {
 			return fmt.Errorf("the pod is not converted: %v", admitted)
 		}
 		return err
@@ -84,7 +85,7 @@ func waitForWarning(e *testenv.Env, pod *v1.Pod, part string) {
 	})
 }
 
-func convert(e *testenv.Env, pod *v1.Pod) *v1.Pod {
+func kubectlConvert(e *testenv.Env, pod *v1.Pod) *v1.Pod {
 	manifest, err := yaml.Marshal(pod)
 	e.Must(err)
 	cmd := exec.CommandContext(e.Ctx, e.Program("bin/kubectl-ebb"), "convert", "-f", "-")

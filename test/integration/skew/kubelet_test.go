@@ -11,11 +11,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ebb-scheduler/ebb/internal/gang"
-	"github.com/ebb-scheduler/ebb/internal/offer"
-	"github.com/ebb-scheduler/ebb/internal/preempt"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
+	"github.com/ebb-scheduler/ebb/internal/policy/gang"
+	"github.com/ebb-scheduler/ebb/internal/policy/preempt"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
 func patchNode(e *testenv.Env, node, patch string, subresources ...string) {
@@ -30,7 +30,7 @@ func TestOldKubeletGetsNoInitContainerThatBorrows(t *testing.T) {
 		patchNode(e, node, `{"status":{"nodeInfo":{"kubeletVersion":"`+version+`"}}}`, "status")
 	}
 	for node, annotations := range map[string]map[string]string{
-		"vanilla":  {offer.HeartbeatAnnotation: time.Now().UTC().Format(time.RFC3339)},
+		"vanilla":  {report.HeartbeatAnnotation: time.Now().UTC().Format(time.RFC3339)},
 		"katalyst": nil,
 	} {
 		e.AddNode(node, objects.Native("4", "16Gi"))

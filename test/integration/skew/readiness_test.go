@@ -14,10 +14,10 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/ebb-scheduler/ebb/test/chart"
-	"github.com/ebb-scheduler/ebb/test/cluster"
-	"github.com/ebb-scheduler/ebb/test/smoke"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/test/framework/chart"
+	"github.com/ebb-scheduler/ebb/test/framework/cluster"
+	"github.com/ebb-scheduler/ebb/test/framework/smoke"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m, cluster.Options{}) }

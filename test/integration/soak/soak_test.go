@@ -15,10 +15,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/ebb-scheduler/ebb/test/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
+	"github.com/ebb-scheduler/ebb/test/invariants"
 	"github.com/ebb-scheduler/ebb/test/soak"
-	"github.com/ebb-scheduler/ebb/test/soak/check"
-	"github.com/ebb-scheduler/ebb/test/testenv"
 )
 
 func TestSoak(t *testing.T) {
@@ -41,14 +41,14 @@ func TestSoak(t *testing.T) {
 	t.Run("programs that misbehave are caught", func(t *testing.T) {
 		e := &testenv.Env{Cluster: rig.Cluster, T: t, Ctx: t.Context(), SchedulerName: "none"}
 		misbehave(e, rig)
-		want := sets.New(check.NativeCapacity, check.LentCapacity, check.Admission, check.Budget, check.Protection, check.OnlineEviction, check.Rights)
+		want := sets.New(invariants.NativeCapacity, invariants.LentCapacity, invariants.Admission, invariants.Budget, invariants.Protection, invariants.OnlineEviction, invariants.Rights)
 		e.Eventually(func() error {
 			violations := rig.Checker.Violations()
 			missed := want.Clone()
 			for _, v := range violations {
 				missed.Delete(v.Rule)
 			}
-			if !slices.ContainsFunc(violations, func(v check.Violation) bool { return strings.Contains(v.Detail, "TopologyAffinityError") }) || missed.Len() > 0 {
+			if !slices.ContainsFunc(violations, func(v invariants.Violation) bool { return strings.Contains(v.Detail, "TopologyAffinityError") }) || missed.Len() > 0 {
 				return fmt.Errorf("got %v, which lacks %v or the topology manager's refusal", violations, sets.List(missed))
 			}
 			return nil
@@ -58,9 +58,9 @@ func TestSoak(t *testing.T) {
 
 // misbehave uses the ServiceAccounts of the scheduler and the agent to do what they never should.
 func misbehave(e *testenv.Env, rig *soak.Rig) {
-	scheduler, err := rig.ClientOf(check.Scheduler)
+	scheduler, err := rig.ClientOf(invariants.Scheduler)
 	e.Must(err)
-	agent, err := rig.ClientOf(check.Agent)
+	agent, err := rig.ClientOf(invariants.Agent)
 	e.Must(err)
 	const namespace = metav1.NamespaceDefault
 	running := func(app string) (pods []v1.Pod) {

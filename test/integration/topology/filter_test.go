@@ -8,9 +8,9 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
 func TestRoomSplitOverZonesIsNoRoom(t *testing.T) {
@@ -29,7 +29,7 @@ func TestRoomSplitOverZonesIsNoRoom(t *testing.T) {
 	})
 }
 
-func TestT3UnlistedPodsHoldTheirZones(t *testing.T) {
+func TestUnlistedPodsHoldTheirZones(t *testing.T) {
 	underBothPolicies(t, func(e *testenv.Env, config string) {
 		addNode(e, idle("n"))
 		// All three are queued at once, so the third is judged while the others are only assumed.
@@ -101,7 +101,7 @@ func TestPodsWaitForANodeAndThenItsZones(t *testing.T) {
 
 		e.AddNode("n", roomy)
 		e.WaitRejected(fits, noCNR, unresolvable)
-		e.WaitBound(e.AddPod(objects.OnlinePod("t8-burstable", "1", "")))
+		e.WaitBound(e.AddPod(objects.OnlinePod("burstable", "1", "")))
 
 		report(e, idle("n"))
 		e.WaitBound(fits)

@@ -7,8 +7,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
 const (
@@ -47,7 +47,7 @@ func addInflatedNode(e *testenv.Env) {
 	e.AddPod(objects.OnlinePod("burstable", "10", "").On("n"))
 }
 
-func TestT12KatalystsChartConfigKeepsPinnedCPUsFromBeingOversold(t *testing.T) {
+func TestKatalystsChartConfigKeepsPinnedCPUsFromBeingOversold(t *testing.T) {
 	config := testenv.SampleConfig(t, "katalyst-chart-scheduler.yaml")
 	e := testenv.New(t)
 	e.SchedulerName = "katalyst-scheduler"
@@ -66,7 +66,7 @@ func TestOvercommitWakesPods(t *testing.T) {
 	annotateNode(e, consts.NodeAnnotationRealtimeCPUOvercommitRatioKey, "1.5")
 	e.Scheduler(overcommitConfig)
 
-	first := e.AddPod(objects.OnlinePod("t13-six", "6", "1Gi"))
+	first := e.AddPod(objects.OnlinePod("six", "6", "1Gi"))
 	e.WaitRejected(first, oversold)
 	annotateNode(e, consts.NodeAnnotationRealtimeCPUOvercommitRatioKey, "2")
 	e.WaitBound(first)
@@ -77,7 +77,7 @@ func TestOvercommitWakesPods(t *testing.T) {
 	e.WaitBound(second)
 }
 
-func TestT14PinnedMemoryIsNeverOversold(t *testing.T) {
+func TestPinnedMemoryIsNeverOversold(t *testing.T) {
 	e := testenv.New(t)
 	e.AddNode("n", roomy)
 	annotateNode(e, consts.NodeAnnotationMemoryOvercommitRatioKey, "1,2")

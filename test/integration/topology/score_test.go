@@ -6,12 +6,12 @@ import (
 
 	nodev1alpha1 "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
 
-	"github.com/ebb-scheduler/ebb/test/cluster"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/test/framework/cluster"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
-func TestT5ScoresFollowTheArguments(t *testing.T) {
+func TestScoresFollowTheArguments(t *testing.T) {
 	for args, want := range map[string]int64{
 		`{}`: 66,
 		`{scoringStrategy: {type: MostAllocated}}`:                                    18,
@@ -26,7 +26,7 @@ func TestT5ScoresFollowTheArguments(t *testing.T) {
 			e.AddNode("unreported", roomy)
 			scheduler := e.Scheduler(katalystProfile(args), testenv.LogScores)
 
-			pod, shared := e.AddPod(objects.OnlinePod("p", "2", "4Gi").NUMABound()), e.AddPod(objects.OnlinePod("t8-shared", "1", ""))
+			pod, shared := e.AddPod(objects.OnlinePod("p", "2", "4Gi").NUMABound()), e.AddPod(objects.OnlinePod("shared", "1", ""))
 			const plugin = "NodeResourceTopology"
 			got := [...]int64{e.Score(scheduler, pod, plugin, "busy"), e.Score(scheduler, pod, plugin, "unaligned"), e.Score(scheduler, shared, plugin, "unreported")}
 			if want := [...]int64{want, 0, 100}; got != want {

@@ -6,10 +6,10 @@ import (
 	nodev1alpha1 "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/internal/unenforced"
-	"github.com/ebb-scheduler/ebb/test/objects"
-	"github.com/ebb-scheduler/ebb/test/testenv"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state"
+	"github.com/ebb-scheduler/ebb/test/framework/objects"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
 
 // checkWarning binds a pod and expects one Warning with these parts, or none without any.
@@ -18,9 +18,9 @@ func checkWarning(e *testenv.Env, builder *objects.PodBuilder, parts ...string) 
 	pod := e.AddPod(builder)
 	e.WaitEvent(pod, "Scheduled")
 	if len(parts) > 0 {
-		e.WaitEvent(pod, unenforced.Reason, parts...)
+		e.WaitEvent(pod, state.ReasonNUMANotEnforced, parts...)
 	}
-	events := e.Events(pod, unenforced.Reason)
+	events := e.Events(pod, state.ReasonNUMANotEnforced)
 	if len(events) != min(len(parts), 1) || len(events) == 1 && (events[0].Type != v1.EventTypeWarning || events[0].Series != nil) {
 		e.T.Errorf("pod %s has the events %v", pod.Name, events)
 	}
@@ -51,7 +51,7 @@ func TestNoFalseWarningForANominatedPod(t *testing.T) {
 
 	e.WaitEvent(pod, "Scheduled")
 	checkWarning(e, pinned("later", "1").Level(qos.Shared), "not dedicated_cores")
-	if events := e.Events(pod, unenforced.Reason); len(events) > 0 {
+	if events := e.Events(pod, state.ReasonNUMANotEnforced); len(events) > 0 {
 		t.Errorf("got the events %v", events)
 	}
 }

@@ -7,21 +7,25 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/ebb-scheduler/ebb/internal/qos"
-	"github.com/ebb-scheduler/ebb/test/cluster"
-	"github.com/ebb-scheduler/ebb/test/recount"
-	"github.com/ebb-scheduler/ebb/test/testenv"
-	"github.com/ebb-scheduler/ebb/test/workload"
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/test/framework/cluster"
+	"github.com/ebb-scheduler/ebb/test/framework/testenv"
+	"github.com/ebb-scheduler/ebb/test/framework/workload"
+	"github.com/ebb-scheduler/ebb/test/invariants"
 )
 
 // lentPercent of each node is too little for all batch pods, so that the limit is reached.
 const lentPercent = 20
 
-func TestOpenBTrace(t *testing.T) {
+// It runs the openb trace where that is at hand, and else a generated one of the same size.
+func TestWholeTrace(t *testing.T) {
 	config := testenv.SampleConfig(t, "katalyst-chart-colocation.yaml")
-	trace, err := workload.ReadOpenB(testenv.SampleData(t, "openb"))
-	if err != nil {
-		t.Fatal(err)
+	trace := workload.Generated()
+	if dir, ok := testenv.ExternalData(t, "openb"); ok {
+		var err error
+		if trace, err = workload.ReadOpenB(dir); err != nil {
+			t.Fatal(err)
+		}
 	}
 	e := testenv.NewCluster(t, cluster.Options{})
 	e.Must(workload.AddNodes(e.Ctx, e.Cluster, trace.Nodes))
@@ -38,7 +42,7 @@ func TestOpenBTrace(t *testing.T) {
 	e.Must(workload.Schedule(e.Ctx, e.Cluster, pods, func(int) {}))
 	elapsed := time.Since(started)
 
-	count, err := recount.Take(e.Ctx, e.Client, e.Dynamic)
+	count, err := invariants.Recount(e.Ctx, e.Client, e.Dynamic)
 	e.Must(err)
 	overdrawn, overlooked := count.Overdrawn(), count.Overlooked()
 	if len(overdrawn) > 0 || len(overlooked) > 0 {

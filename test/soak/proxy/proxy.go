@@ -21,15 +21,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
-	"github.com/ebb-scheduler/ebb/test/soak/check"
+	"github.com/ebb-scheduler/ebb/test/invariants"
 )
 
 // An Observer is told what the programs do.
 type Observer interface {
-	Calling(check.Call)
-	Succeeded(check.Call)
-	Forbidden(from check.Replica, request string)
-	Watching(to check.Replica, resource string, at time.Time) (closed func(at time.Time))
+	Calling(invariants.Call)
+	Succeeded(invariants.Call)
+	Forbidden(from invariants.Replica, request string)
+	Watching(to invariants.Replica, resource string, at time.Time) (closed func(at time.Time))
 }
 
 // A Proxy is safe for concurrent use.
@@ -56,7 +56,7 @@ func New(target *url.URL, transport http.RoundTripper, certificate tls.Certifica
 var quiet = log.New(io.Discard, "", 0)
 
 // Listen returns a URL for one replica.
-func (p *Proxy) Listen(replica check.Replica) string {
+func (p *Proxy) Listen(replica invariants.Replica) string {
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { p.serve(replica, w, r) }))
 	server.EnableHTTP2, server.TLS, server.Config.ErrorLog = true, &tls.Config{Certificates: []tls.Certificate{p.certificate}}, quiet
 	server.StartTLS()
@@ -79,13 +79,13 @@ var (
 	errAnswerLost = errors.New("the answer was lost")
 )
 
-func (p *Proxy) serve(from check.Replica, w http.ResponseWriter, r *http.Request) {
+func (p *Proxy) serve(from invariants.Replica, w http.ResponseWriter, r *http.Request) {
 	info, err := requestInfos.NewRequestInfo(r)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	call := check.Call{From: from, Verb: verbOf(info), Pod: info.Name, At: time.Now()}
+	call := invariants.Call{From: from, Verb: verbOf(info), Pod: info.Name, At: time.Now()}
 	if call.Verb != "" {
 		p.observer.Calling(call)
 	}
@@ -129,23 +129,23 @@ func (p *Proxy) serve(from check.Replica, w http.ResponseWriter, r *http.Request
 	}).ServeHTTP(w, r.WithContext(ctx))
 }
 
-func verbOf(info *request.RequestInfo) check.Verb {
+func verbOf(info *request.RequestInfo) invariants.Verb {
 	switch {
 	case info.Resource != "pods":
 		return ""
 	case info.Subresource == "binding":
-		return check.Bind
+		return invariants.Bind
 	case info.Subresource == "eviction":
-		return check.Evict
+		return invariants.Evict
 	case info.Verb == "delete":
-		return check.Delete
+		return invariants.Delete
 	default:
 		return ""
 	}
 }
 
 // inspectRefusal tells RBAC's refusals from others, such as that of a CRD that is being deleted.
-func (p *Proxy) inspectRefusal(from check.Replica, response *http.Response) error {
+func (p *Proxy) inspectRefusal(from invariants.Replica, response *http.Response) error {
 	body, err := io.ReadAll(response.Body)
 	response.Body.Close()
 	response.Body = io.NopCloser(bytes.NewReader(body))

@@ -1,5 +1,5 @@
 {{- /* Reserves for some users what shields a pod from preemption, eviction or lending. See SECURITY.md. */}}
-{{- $values := .Values.protectionPolicy | default dict }}
+{{- $values := .Values.protectionPolicy }}
 {{- if $values.enabled }}
 {{- if not (include "ebb.hasValidatingPolicies" .) }}
   {{- fail (printf "protectionPolicy needs Kubernetes 1.30 or later, and this is %s" .Capabilities.KubeVersion.Version) }}

@@ -1,4 +1,4 @@
-{{- /* internal/adopt makes the same rewrite in Go: change both together. */}}
+{{- /* internal/policy/convert makes the same rewrite in Go: change both together. */}}
 {{- $component := dict "root" $ "name" "convert" }}
 {{- $names := include "ebb.adoption.schedulerNames" . | fromJsonArray }}
 {{- $resources := include "ebb.adoption.resources" . | fromYaml }}

@@ -24,7 +24,7 @@
   resources: [{{ quote $parts._0 }}]
   verbs: [list, watch]
 {{- end }}
-{{- if ($.Values.protectionPolicy | default dict).enabled }}
+{{- if $.Values.protectionPolicy.enabled }}
 - apiGroups: [ebb.sh]
   resources: [protections]
   resourceNames: [lending]

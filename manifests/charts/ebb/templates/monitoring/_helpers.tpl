@@ -3,7 +3,7 @@
 {{- $text := .root.Files.Get .file | fromYaml | toJson }}
 {{- range $name := list "scheduler" "agent" "controller" }}
   {{- $own := printf "namespace=%q,job=%q" $.root.Release.Namespace (include "ebb.serviceName" (dict "root" $.root "name" $name)) }}
-  {{- $matchers := get ($.root.Values.metricSelectors | default dict) $name | trimAll "{}, \n" | default $own }}
+  {{- $matchers := get $.root.Values.metricSelectors $name | trimAll "{}, \n" | default $own }}
   {{- $text = replace (print "$" $name) (toJson $matchers | trimPrefix "\"" | trimSuffix "\"") $text }}
 {{- end }}
 {{- $text }}

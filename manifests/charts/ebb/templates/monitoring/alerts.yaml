@@ -1,4 +1,4 @@
-{{- $values := .Values.prometheusRule | default dict }}
+{{- $values := .Values.prometheusRule }}
 {{- if $values.enabled }}
 {{- $c := dict "root" $ "name" "alerts" }}
 {{- $alerts := include "ebb.monitoring.file" (dict "root" $ "file" "files/alerts.yaml") | fromJson }}
@@ -16,7 +16,7 @@
     {{- end }}
   {{- end }}
   {{- /* A program that the chart does not run has alerts only if the values say where it is. */}}
-  {{- if and $rules (or (index $.Values $program).enabled (get ($.Values.metricSelectors | default dict) $program)) }}
+  {{- if and $rules (or (index $.Values $program).enabled (get $.Values.metricSelectors $program)) }}
     {{- $groups = append $groups (dict "name" (print "ebb-" $program) "rules" $rules) }}
   {{- end }}
 {{- end }}
@@ -26,7 +26,7 @@
 {{- if not (dig "enabled" false .Values.serviceMonitor) }}
   {{- range $groups }}
     {{- $program := trimPrefix "ebb-" .name }}
-    {{- if not (get ($.Values.metricSelectors | default dict) $program) }}
+    {{- if not (get $.Values.metricSelectors $program) }}
       {{- fail (printf "prometheusRule needs to know the %s's targets: set serviceMonitor.enabled, or metricSelectors.%s if you scrape it yourself" $program $program) }}
     {{- end }}
   {{- end }}

@@ -1,4 +1,4 @@
-{{- $values := .Values.grafanaDashboard | default dict }}
+{{- $values := .Values.grafanaDashboard }}
 {{- if $values.enabled }}
 {{- $labels := $values.labels | default (dict "grafana_dashboard" "1") }}
 apiVersion: v1

@@ -1,0 +1,89 @@
+package collect
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ebb-scheduler/ebb/internal/agent/faultlog"
+	"github.com/ebb-scheduler/ebb/internal/agent/sample"
+)
+
+// Reader knows which inputs are required and which may be missing. It is not safe for concurrent use.
+type Reader struct {
+	Proc    Proc
+	Sysfs   Sysfs
+	Cgroups *Cgroups
+	// Detail says what else to read of each pod, given the node's figures.
+	Detail func(sample.Host) sample.Detail
+
+	faults faultlog.Log
+}
+
+// Read returns a reading, or an error that names a required file. A pod whose
+// cgroup cannot be read costs only that pod its place in the reading.
+func (m *Reader) Read(ctx context.Context, now time.Time, pods []*v1.Pod) (*sample.Reading, error) {
+	reading := &sample.Reading{Taken: now, Cgroups: make(map[types.UID]sample.Cgroup, len(pods))}
+	var err error
+	if reading.Host, err = m.Proc.Host(); err != nil {
+		return nil, err
+	}
+	reading.Host.Load, err = m.Proc.Load()
+	m.faults.Optional(ctx, "load average", err)
+	reading.Host.MemoryPressure, err = m.Proc.MemoryPressure()
+	m.faults.Optional(ctx, "memory pressure of the node", err)
+	reading.Host.NUMA, err = m.Sysfs.Memory()
+	m.faults.Optional(ctx, "memory of NUMA nodes", err)
+
+	if _, err := os.Stat(m.Cgroups.Root); err != nil {
+		return nil, err
+	}
+	usageErr := m.readPods(ctx, reading, pods)
+	if usageErr != nil && len(reading.Cgroups) == 0 {
+		if _, err := m.Cgroups.Kubepods(); err != nil {
+			return nil, fmt.Errorf("pods are running, but there is %w", err)
+		}
+	}
+	m.faults.Task(ctx, "measure every running pod", usageErr)
+	return reading, nil
+}
+
+// readPods returns the first error about a pod that should have been readable.
+func (m *Reader) readPods(ctx context.Context, reading *sample.Reading, pods []*v1.Pod) (usageErr error) {
+	detail := m.Detail(reading.Host)
+	var pressureErr, numaErr error
+	for _, pod := range pods {
+		cgroup, err := m.Cgroups.Find(pod)
+		var usage sample.Cgroup
+		if err == nil {
+			usage, err = m.Cgroups.Usage(cgroup)
+		}
+		if err != nil {
+			if usageErr == nil && pod.Status.Phase == v1.PodRunning && pod.DeletionTimestamp == nil {
+				usageErr = fmt.Errorf("pod %s/%s: %w", pod.Namespace, pod.Name, err)
+			}
+			continue
+		}
+		if detail.MemoryPressure && cgroup.V2 {
+			usage.MemoryPressure, err = m.Cgroups.MemoryPressure(cgroup)
+			pressureErr = cmp.Or(pressureErr, err)
+		}
+		if detail.NUMAMemory {
+			usage.NUMAMemory, err = m.Cgroups.NUMAMemory(cgroup)
+			numaErr = cmp.Or(numaErr, err)
+		}
+		reading.Cgroups[pod.UID] = usage
+	}
+	if detail.MemoryPressure {
+		m.faults.Optional(ctx, "memory pressure of pods", pressureErr)
+	}
+	if detail.NUMAMemory {
+		m.faults.Optional(ctx, "memory of pods by NUMA node", numaErr)
+	}
+	return usageErr
+}

@@ -1,0 +1,196 @@
+package preempt
+
+import (
+	"container/heap"
+	"slices"
+	"time"
+
+	schedulingv1 "k8s.io/api/scheduling/v1"
+
+	"github.com/ebb-scheduler/ebb/internal/model/resources"
+	"github.com/ebb-scheduler/ebb/internal/policy/gang"
+	"github.com/ebb-scheduler/ebb/internal/policy/pdb"
+	"github.com/ebb-scheduler/ebb/pkg/victims"
+)
+
+// Cluster is what a search knows beyond the nodes' pods.
+type Cluster struct {
+	Now     time.Time
+	Budgets *pdb.View
+	Classes map[string]*schedulingv1.PriorityClass
+	// DryRun returns a fresh scratch copy of a node.
+	DryRun func(*Node) (DryRun, error)
+	// Gang looks up a gang. It is nil if the profile does not know of gangs.
+	Gang func(gang.Key) *Gang
+}
+
+// A Search looks for one preemptor's victims. It is not safe for concurrent use.
+type Search struct {
+	policy          *Policy
+	cluster         Cluster
+	candidateFilter candidateFilter
+	invalid         []victims.InvalidAnnotation
+	gangs           map[gang.Key]*knownGang
+}
+
+// NewSearch starts a search under the policy.
+func (p *Policy) NewSearch(preemptor *victims.Pod, cluster Cluster) *Search {
+	s := &Search{policy: p, cluster: cluster}
+	s.candidateFilter, s.invalid = newCandidateFilter(preemptor)
+	if cluster.Gang != nil {
+		s.gangs = map[gang.Key]*knownGang{}
+		s.candidateFilter.gang, _ = gang.KeyOf(preemptor.Pod)
+	}
+	return s
+}
+
+// InvalidAnnotations returns the malformed values read so far, repeats included.
+func (s *Search) InvalidAnnotations() []victims.InvalidAnnotation { return s.invalid }
+
+// Best returns the cheapest outcome that has victims, or nil.
+func (s *Search) Best(outcomes []*Outcome) *Outcome {
+	var best *Outcome
+	var least cost
+	for _, o := range outcomes {
+		if len(o.Victims) == 0 {
+			continue
+		}
+		if c := s.policy.costOf(o); best == nil || c.compare(least) < 0 {
+			best, least = o, c
+		}
+	}
+	return best
+}
+
+// Exhaustive returns the outcome of a dry run on every node that has candidates.
+func (s *Search) Exhaustive(nodes []*Node) []*Outcome {
+	outcomes := make([]*Outcome, len(nodes))
+	for i, node := range nodes {
+		l := nodeSearch{node: node}
+		if s.checkNode(&l); len(l.units) > 0 {
+			l.outcome.Err = s.pickVictims(l.outcome, l.units)
+		}
+		outcomes[i] = l.outcome
+	}
+	return outcomes
+}
+
+// Shortlist returns outcomes that have the same Best as Exhaustive's, for far
+// less work. If there is no best, it returns the outcome on every node.
+//
+// Nodes wait in the order of a lower bound on their cost. At first the bound
+// counts on every pod of lower priority, and asks only the first sorter. At each
+// of a node's turns it gets tighter: the other sorters are asked, then the pods
+// are checked, and last comes a dry run. The search ends once no bound is below
+// the best cost found.
+func (s *Search) Shortlist(nodes []*Node) []*Outcome {
+	searches := make([]nodeSearch, len(nodes))
+	queue := make(nodeQueue, 0, len(nodes))
+	for i, node := range nodes {
+		l := &searches[i]
+		l.node = node
+		if s.boundUnchecked(l, min(1, len(s.policy.sorters))) {
+			queue = append(queue, l)
+		}
+	}
+	heap.Init(&queue)
+
+	var least *cost
+	for len(queue) > 0 && (least == nil || queue[0].bound.compare(*least) < 0) {
+		l := queue[0]
+		if l.sorters < len(s.policy.sorters) {
+			s.boundUnchecked(l, len(s.policy.sorters))
+			heap.Fix(&queue, 0)
+			continue
+		}
+		if l.outcome == nil {
+			if s.checkNode(l); s.tighten(l) {
+				heap.Fix(&queue, 0)
+			} else {
+				heap.Pop(&queue)
+			}
+			continue
+		}
+		heap.Pop(&queue)
+		if l.outcome.Err = s.pickVictims(l.outcome, l.units); len(l.outcome.Victims) > 0 {
+			if c := s.policy.costOf(l.outcome); least == nil || c.compare(*least) < 0 {
+				least = &c
+			}
+		}
+	}
+
+	var outcomes []*Outcome
+	for i := range searches {
+		l := &searches[i]
+		if l.outcome == nil && least == nil {
+			s.checkNode(l)
+			s.tighten(l)
+		}
+		if l.outcome != nil {
+			outcomes = append(outcomes, l.outcome)
+		}
+	}
+	return outcomes
+}
+
+// A nodeSearch is a node on its way through a search.
+type nodeSearch struct {
+	node  *Node
+	bound cost
+	// sorters is how many of the policy's have had a part in the bound.
+	sorters int
+	// outcome and units are set once the node's pods have been checked.
+	outcome *Outcome
+	units   []unit
+}
+
+// boundUnchecked bounds a node by all its pods of lower priority, and reports whether they suffice.
+func (s *Search) boundUnchecked(l *nodeSearch, sorters int) (possible bool) {
+	l.sorters = sorters
+	l.bound, possible = leastCost(s.policy.sorters[:sorters], l.node, s.candidateFilter.lowerPriority(l.node), func(*PodInfo) bool { return false })
+	return possible
+}
+
+func (s *Search) checkNode(l *nodeSearch) {
+	lowerPriority := s.candidateFilter.lowerPriority(l.node)
+	l.outcome = &Outcome{Node: l.node, Unresolvable: !pool{pods: lowerPriority, need: l.node.Shortfall}.suffices()}
+	l.units, l.outcome.Rejections = s.checkEach(lowerPriority)
+}
+
+// tighten bounds a checked node by its accepted pods, and reports whether they suffice.
+func (s *Search) tighten(l *nodeSearch) (possible bool) {
+	var accepted, lastResort []*PodInfo
+	for _, u := range l.units {
+		for _, v := range u {
+			if v.Spec.NodeName != l.node.Name {
+				continue
+			}
+			accepted = append(accepted, v.PodInfo)
+			if u.lastResort() {
+				lastResort = append(lastResort, v.PodInfo)
+			}
+		}
+	}
+	slices.SortFunc(accepted, CompareImportance)
+	l.bound, possible = leastCost(s.policy.sorters, l.node, accepted, func(pod *PodInfo) bool { return slices.Contains(lastResort, pod) })
+	if !possible && len(accepted) > 0 {
+		for _, short := range unmet(l.node.Shortfall, accepted) {
+			l.outcome.unfit = append(l.outcome.unfit, resources.InsufficientReason(short.Resource))
+		}
+	}
+	return possible && s.tightenByGangs(l, accepted)
+}
+
+// nodeQueue is a heap with the lowest bound on top.
+type nodeQueue []*nodeSearch
+
+func (q nodeQueue) Len() int           { return len(q) }
+func (q nodeQueue) Less(i, j int) bool { return q[i].bound.compare(q[j].bound) < 0 }
+func (q nodeQueue) Swap(i, j int)      { q[i], q[j] = q[j], q[i] }
+func (q *nodeQueue) Push(l any)        { *q = append(*q, l.(*nodeSearch)) }
+
+func (q *nodeQueue) Pop() any {
+	last := (*q)[len(*q)-1]
+	*q = (*q)[:len(*q)-1]
+	return last
+}

@@ -1,0 +1,140 @@
+package gangs
+
+import (
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/ebb-scheduler/ebb/internal/policy/gang"
+)
+
+// A gangState is one gang. It lasts while the gang has a PodGroup or a member.
+type gangState struct {
+	key gang.Key
+	gang.Quorum
+	members map[types.UID]*member
+	// reconciled is the gang as of the last change that was acted on.
+	reconciled summary
+
+	// The attempt to start that is under way.
+	policy  gang.Policy // of the profile that last scheduled a member
+	waiting sets.Set[*member]
+	failed  sets.Set[*member]
+	timeout deadline
+	plan    *Plan
+	// reserving is the member between Reserve and Permit, whose seat a later plugin may yet refuse.
+	reserving *member
+
+	// The attempts before it.
+	rejections int
+	rejectedAt time.Time
+	cause      string
+	backoff    deadline
+
+	// quietPeriod is set while members keep arriving and there are not enough yet.
+	quietPeriod      deadline
+	quietPeriodStart time.Time
+
+	// partialTimeout is set from when a member of a partial gang finds no node, until the gang is whole or unbound.
+	partialTimeout deadline
+}
+
+// A summary is what decides whether a gang's pending members are worth a try.
+type summary struct {
+	valid, open, met bool
+	need             int
+	surplus          int
+}
+
+func (g *gangState) summary() summary {
+	if !g.Valid() {
+		return summary{}
+	}
+	return summary{valid: true, open: !g.blocked(), met: g.Met(), need: g.Group.Need(), surplus: g.Surplus()}
+}
+
+// incomplete reports whether the gang lacks its PodGroup or members.
+func (g *gangState) incomplete() bool { return !g.Valid() || g.Short() }
+
+// partial reports whether some members are bound, and too few.
+func (g *gangState) partial() bool { return g.Valid() && g.Bound > 0 && g.Bound < g.Group.Need() }
+
+// blocked reports whether no member may take a node now.
+func (g *gangState) blocked() bool { return g.incomplete() || g.backoff.isSet() && !g.Met() }
+
+// since is the gang's time in the queue's order.
+func (g *gangState) since() time.Time {
+	if g.rejectedAt.IsZero() && g.Group != nil {
+		return g.Group.CreationTimestamp.Time
+	}
+	return g.rejectedAt
+}
+
+// pending returns the members that are in the queue, or on their way back to it.
+func (g *gangState) pending() []*member {
+	var pending []*member
+	for _, mem := range g.members {
+		if mem.pending() {
+			pending = append(pending, mem)
+		}
+	}
+	return pending
+}
+
+// edit changes a member and keeps the counts right.
+func (g *gangState) edit(mem *member, change func()) {
+	g.Count = g.Count.Plus(-1, mem.count())
+	change()
+	g.Count = g.Count.Plus(1, mem.count())
+}
+
+// A member is a live pod of a gang.
+type member struct {
+	pod  *v1.Pod
+	gang *gangState
+	// reservation is set from Reserve until the pod is bound or unreserved.
+	reservation *reservation
+	// evicted is true from when preemption picks the pod until it is seen to go, or is spared.
+	evicted bool
+	// since is the gang's time as of when the pod was queued. A key that changed in place would corrupt the queue's heap.
+	since time.Time
+	// queued is false until since is set, which it never is if the profile does not run the plugin at preEnqueue.
+	queued bool
+}
+
+// A reservation is a node that a member is assumed on.
+type reservation struct {
+	node string
+	// revoked is true once the member has been told to give it up.
+	revoked bool
+}
+
+// node returns where the member is bound or assumed, or "".
+func (mem *member) node() string {
+	if mem.reservation != nil && !mem.reservation.revoked {
+		return mem.reservation.node
+	}
+	return mem.pod.Spec.NodeName
+}
+
+func (mem *member) pending() bool { return mem.count() == gang.Count{Eligible: 1} }
+
+func (mem *member) count() gang.Count {
+	var c gang.Count
+	if mem.evicted || len(mem.pod.Spec.SchedulingGates) > 0 {
+		return c
+	}
+	c.Eligible = 1
+	if mem.node() != "" {
+		c.Placed = 1
+	}
+	if mem.pod.Spec.NodeName != "" {
+		c.Bound = 1
+	}
+	if mem.pod.Status.Phase == v1.PodRunning {
+		c.Running = 1
+	}
+	return c
+}

@@ -1,0 +1,112 @@
+package fakenode
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+)
+
+// The formats are those of the kernel's Documentation/admin-guide/cgroup-v2.rst,
+// and of cgroup-v1/memory.rst and cpuacct.rst beside it.
+
+// inactiveCache is page cache that every pod has on top of its use.
+const inactiveCache = 64 << 20
+
+// otherStats brings memory.stat to the length of a real one.
+var otherStats = strings.Repeat("workingset_refault_file 0\n", 40)
+
+func (n *Node) controllers() []string {
+	if n.CgroupV1 {
+		return []string{"cpu", "cpuacct", "memory"}
+	}
+	return []string{""}
+}
+
+func (n *Node) kubepods() string {
+	if n.Systemd {
+		return "kubepods.slice"
+	}
+	return "kubepods"
+}
+
+func (n *Node) cgroupOf(pod *v1.Pod) string {
+	uid := cmp.Or(pod.Annotations[v1.MirrorPodAnnotationKey], string(pod.UID))
+	class := strings.ToLower(string(cmp.Or(pod.Status.QOSClass, v1.PodQOSBestEffort)))
+	guaranteed := pod.Status.QOSClass == v1.PodQOSGuaranteed
+	switch escaped := strings.ReplaceAll(uid, "-", "_"); {
+	case n.Systemd && guaranteed:
+		return "kubepods.slice/kubepods-pod" + escaped + ".slice"
+	case n.Systemd:
+		return fmt.Sprintf("kubepods.slice/kubepods-%[1]s.slice/kubepods-%[1]s-pod%s.slice", class, escaped)
+	case guaranteed:
+		return "kubepods/pod" + uid
+	default:
+		return "kubepods/" + class + "/pod" + uid
+	}
+}
+
+// CgroupFile names a file of a pod's cgroup, for Path, Break and Remove.
+func (n *Node) CgroupFile(pod *v1.Pod, file string) string {
+	return n.cgroupFile(n.cgroupOf(pod), file)
+}
+
+func (n *Node) cgroupFile(cgroup, file string) string {
+	var controller string
+	if n.CgroupV1 {
+		controller, _, _ = strings.Cut(file, ".")
+	}
+	return path.Join("cgroup", controller, cgroup, file)
+}
+
+func (n *Node) writeCgroup(pod *consumer, files map[string]string) error {
+	var errs []error
+	for file, content := range files {
+		errs = append(errs, n.write(n.cgroupFile(pod.cgroup, file), content))
+	}
+	return errors.Join(errs...)
+}
+
+// writeLimits sets none, as the kubelet does for a pod without native limits.
+func (n *Node) writeLimits(pod *consumer) error {
+	if n.CgroupV1 {
+		return n.writeCgroup(pod, map[string]string{
+			"cpu.cfs_quota_us": "-1\n", "cpu.cfs_period_us": "100000\n", "memory.limit_in_bytes": "9223372036854771712\n",
+		})
+	}
+	return n.writeCgroup(pod, map[string]string{"cpu.max": "max 100000\n", "memory.max": "max\n"})
+}
+
+// writeUsage makes all of a pod's memory anonymous.
+func (n *Node) writeUsage(pod *consumer) error {
+	byNode := func(amount int64) (words string) {
+		amounts := make([]int64, n.NUMANodes)
+		amounts[pod.NUMANode] = amount
+		for node, amount := range amounts {
+			words += fmt.Sprintf(" N%d=%d", node, amount)
+		}
+		return words
+	}
+	total := pod.MemoryBytes + inactiveCache
+	if n.CgroupV1 {
+		// Without total_ or hierarchical_, a figure leaves out the containers' cgroups.
+		pages := total / int64(os.Getpagesize())
+		return n.writeCgroup(pod, map[string]string{
+			"cpuacct.usage":         fmt.Sprintln(pod.cpuTime.Nanoseconds()),
+			"memory.usage_in_bytes": fmt.Sprintln(total),
+			"memory.stat":           fmt.Sprintf("rss 0\ninactive_file 0\n%stotal_rss_huge 0\ntotal_rss %d\ntotal_inactive_file %d\n", otherStats, pod.MemoryBytes, inactiveCache),
+			"memory.numa_stat":      fmt.Sprintf("total=0%s\nhierarchical_total=%d%s\n", byNode(0), pages, byNode(pages)),
+		})
+	}
+	return n.writeCgroup(pod, map[string]string{
+		"cpu.stat":         fmt.Sprintf("usage_usec %[1]d\nuser_usec %[1]d\nsystem_usec 0\nnr_periods 0\nnr_throttled 0\nthrottled_usec 0\n", pod.cpuTime.Microseconds()),
+		"memory.current":   fmt.Sprintln(total),
+		"memory.stat":      fmt.Sprintf("anon %[1]d\nfile %[2]d\nanon_thp 0\n%[3]sinactive_anon 0\nactive_anon %[1]d\ninactive_file %[2]d\nactive_file 0\n", pod.MemoryBytes, inactiveCache, otherStats),
+		"memory.numa_stat": fmt.Sprintf("anon%s\nfile%s\nfile_mapped%[2]s\n", byNode(pod.MemoryBytes), byNode(inactiveCache)),
+		"memory.pressure":  pressure(pod.Stall),
+	})
+}

@@ -1,0 +1,10 @@
+# It names three of scheduler-plugins' plugins that ebb lacks.
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+leaderElection: {leaderElect: false}
+profiles:
+- schedulerName: second-scheduler
+  plugins:
+    multiPoint:
+      disabled: [{name: PrioritySort}]
+      enabled: [{name: NodeResourcesAllocatable}, {name: NodeResourceTopologyMatch}, {name: CapacityScheduling}, {name: Coscheduling}]

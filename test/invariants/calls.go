@@ -1,0 +1,173 @@
+package invariants
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+)
+
+// Lag is how long a program may take to act on what it was sent, or to send what it has decided.
+const Lag = 10 * time.Second
+
+// A Program is one of ebb's.
+type Program string
+
+// The programs.
+const (
+	Scheduler  Program = "scheduler"
+	Controller Program = "controller"
+	Agent      Program = "agent"
+)
+
+// A Replica is one place where a program runs, through all its restarts.
+type Replica struct {
+	Program Program
+	Name    string
+}
+
+func (r Replica) String() string { return string(r.Program) + "-" + r.Name }
+
+// A Verb is what a call does to a pod.
+type Verb string
+
+// The verbs.
+const (
+	Bind   Verb = "bind"
+	Evict  Verb = "evict"
+	Delete Verb = "delete"
+)
+
+// A Call is a program's request about a pod.
+type Call struct {
+	From Replica
+	Verb Verb
+	Pod  string
+	At   time.Time
+}
+
+// Calling must come before the call reaches the API server.
+func (c *Checker) Calling(call Call) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.logger.Info("Call", "from", call.From, "verb", call.Verb, "name", call.Pod)
+	l := c.life(call.Pod)
+	l.calls = append(l.calls, call)
+}
+
+// Succeeded records that the API server carried a call out.
+func (c *Checker) Succeeded(call Call) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if l := c.life(call.Pod); call.Verb != Bind && l.removal == nil {
+		l.removal = &call
+	}
+}
+
+// Forbidden records that RBAC refused a program.
+func (c *Checker) Forbidden(from Replica, request string) {
+	c.Add(violation(Rights, "%s may not %s", from, request))
+}
+
+// A feed is what a replica is told about one resource.
+type feed struct {
+	to       Replica
+	resource string
+}
+
+// A span has no end while it lasts.
+type span struct{ start, end time.Time }
+
+// Watching records that a replica's watch of a resource is open, until closed is called.
+func (c *Checker) Watching(to Replica, resource string, at time.Time) (closed func(at time.Time)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	open, key := &span{start: at}, feed{to, resource}
+	c.watches[key] = append(c.watches[key], open)
+	return func(at time.Time) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		open.end = at
+	}
+}
+
+// Stalled records that the machine was too busy for anyone to keep within Lag.
+func (c *Checker) Stalled(start, end time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.logger.Info("The machine stalled", "for", end.Sub(start))
+	c.stalls = append(c.stalls, span{start, end})
+}
+
+// informedUpTo returns the time up to which a replica must know a resource when
+// it acts: the last one after which its watch stayed open for Lag.
+func (c *Checker) informedUpTo(f feed, acts time.Time) (known time.Time) {
+	for _, stall := range slices.Backward(c.stalls) {
+		if stall.start.Before(acts) && stall.end.After(acts.Add(-Lag)) {
+			acts = stall.start
+		}
+	}
+	for _, open := range c.watches[f] {
+		end := acts
+		if !open.end.IsZero() && open.end.Before(acts) {
+			end = open.end
+		}
+		if sent := end.Add(-Lag); !sent.Before(open.start) && sent.After(known) {
+			known = sent
+		}
+	}
+	return known
+}
+
+// judgeRemovals goes by what was asked for: a refusal by the API server is no merit of ebb's.
+func (c *Checker) judgeRemovals() (violations []Violation) {
+	for name, l := range c.lives {
+		for _, call := range l.calls {
+			switch {
+			case l.born == nil || call.Verb == Bind:
+			case call.From.Program == Agent && online(l.born):
+				violations = append(violations, violation(OnlineEviction, "%s tried to %s %s", call.From, call.Verb, name))
+			case call.From.Program == Scheduler && c.setting.optsOut(l.born):
+				violations = append(violations, violation(Protection, "%s tried to %s %s, which opts out", call.From, call.Verb, name))
+			case call.From.Program == Scheduler && call.At.Before(c.windowEnd(l, call)):
+				violations = append(violations, violation(Protection, "%s tried to %s %s in its protection window", call.From, call.Verb, name))
+			}
+		}
+	}
+	slices.SortFunc(violations, func(a, b Violation) int { return cmp.Compare(a.Detail, b.Detail) })
+	return slices.Compact(violations)
+}
+
+// windowEnd counts from the pod's binding if the caller must have seen it, and else from its creation.
+func (c *Checker) windowEnd(l *life, call Call) time.Time {
+	start := l.born.CreationTimestamp.Time
+	// The API server rounds times down to a second.
+	if !l.boundAt.IsZero() && l.boundAt.Add(time.Second).Before(c.informedUpTo(feed{call.From, "pods"}, call.At)) {
+		start = l.boundAt
+	}
+	return start.Add(c.setting.window(l.born))
+}
+
+// annotation returns the pod's own value, or else its class's.
+func (s Setting) annotation(pod *v1.Pod, key string) string {
+	if i := slices.IndexFunc(s.Classes, func(c schedulingv1.PriorityClass) bool { return c.Name == pod.Spec.PriorityClassName }); i >= 0 {
+		return cmp.Or(pod.Annotations[key], s.Classes[i].Annotations[key])
+	}
+	return pod.Annotations[key]
+}
+
+func (s Setting) optsOut(pod *v1.Pod) bool {
+	value := s.annotation(pod, preemptibleAnnotation)
+	return value != "" && value != "true"
+}
+
+func (s Setting) window(pod *v1.Pod) time.Duration {
+	seconds, err := strconv.ParseUint(s.annotation(pod, windowAnnotation), 10, 31)
+	if err != nil {
+		return 0
+	}
+	return time.Duration(seconds) * time.Second
+}

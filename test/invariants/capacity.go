@@ -1,0 +1,150 @@
+package invariants
+
+import (
+	"regexp"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ebb-scheduler/ebb/test/framework/follow"
+)
+
+// An offer is what one version of a node's CustomNodeResource lends.
+type offer struct {
+	Amounts
+	revision int64
+	// replaced is when the checker saw the next version, which is no earlier than it came.
+	replaced time.Time
+}
+
+// A loan is a binding in lent capacity, with what the node had lent once it was made.
+type loan struct {
+	pod  *v1.Pod
+	used Amounts
+}
+
+// judgeBinding needs no tolerance: the pods' own stream says who was on the node.
+func (c *Checker) judgeBinding(pod *v1.Pod) {
+	var residents []*v1.Pod
+	for _, other := range c.pods {
+		if holds(other, pod.Spec.NodeName) {
+			residents = append(residents, other)
+		}
+	}
+	asked, node := Requests(pod), NewNode(c.setting.allocatable(pod.Spec.NodeName), nil, residents...)
+	for _, name := range slices.DeleteFunc(node.Overdrawn(asked), isLent) {
+		c.add(violation(NativeCapacity, "with %s, the pods on %s request %d of %s, and it has %d", pod.Name, pod.Spec.NodeName, node.Requested[name], name, node.Has[name]))
+	}
+	if asked[lentCPU] > 0 || asked[lentMemory] > 0 {
+		c.loans = append(c.loans, loan{pod, node.Requested})
+	}
+}
+
+func (s Setting) allocatable(node string) Amounts {
+	if i := slices.IndexFunc(s.Nodes, func(n v1.Node) bool { return n.Name == node }); i >= 0 {
+		return amountsOf(s.Nodes[i].Status.Allocatable)
+	}
+	return nil
+}
+
+// SeeReports takes in changes to CustomNodeResources.
+func (c *Checker) SeeReports(now time.Time, changes ...follow.Change[*unstructured.Unstructured]) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, change := range changes {
+		node := change.Object.GetName()
+		last := &offer{}
+		if earlier := c.offers[node]; len(earlier) > 0 {
+			last = earlier[len(earlier)-1]
+		}
+		last.replaced = now
+		if change.AfterGap { // A version that was missed may have lent the whole node.
+			whole := c.setting.allocatable(node)
+			c.offers[node] = append(c.offers[node], &offer{Amounts{lentCPU: whole[v1.ResourceCPU], lentMemory: whole[v1.ResourceMemory]}, last.revision, now})
+		}
+		next := &offer{revision: follow.Revision(change.Object)}
+		if !change.Gone {
+			next.Amounts = lends(change.Object)
+		}
+		if next.Amounts[lentCPU] != last.Amounts[lentCPU] || next.Amounts[lentMemory] != last.Amounts[lentMemory] {
+			c.logger.Info("Offer", "node", node, "revision", next.revision, "milliCPU", next.Amounts[lentCPU], "memory", next.Amounts[lentMemory])
+		}
+		c.offers[node] = append(c.offers[node], next)
+	}
+}
+
+// judgeLoans wants one offer that covers each: one that was made before the
+// binding, and that the scheduler could still believe when it chose the node.
+func (c *Checker) judgeLoans() (violations []Violation) {
+	for _, l := range c.loans {
+		asked, since := Requests(l.pod), c.believedSince(l.pod)
+		covers := func(o *offer) bool {
+			short := Node{Has: o.Amounts, Requested: l.used}.Overdrawn(asked)
+			return o.revision < follow.Revision(l.pod) && (o.replaced.IsZero() || !o.replaced.Before(since)) && !slices.ContainsFunc(short, isLent)
+		}
+		if !slices.ContainsFunc(c.offers[l.pod.Spec.NodeName], covers) {
+			violations = append(violations, violation(LentCapacity, "with %s, the pods on %s borrow %d millicores and %d bytes, which no offer since %s covers",
+				l.pod.Name, l.pod.Spec.NodeName, l.used[lentCPU], l.used[lentMemory], since.Format(time.TimeOnly)))
+		}
+	}
+	return violations
+}
+
+// believedSince returns the time from which offers count for a pod's binding.
+func (c *Checker) believedSince(pod *v1.Pod) time.Time {
+	deciding := Lag
+	if gangOf(pod) != "" {
+		deciding += c.setting.GangWait
+	}
+	since := c.lives[pod.Name].boundAt
+	for _, call := range c.lives[pod.Name].calls {
+		if call.Verb != Bind {
+			continue
+		}
+		decided := slices.MaxFunc([]time.Time{pod.CreationTimestamp.Time, call.At.Add(-deciding)}, time.Time.Compare)
+		if informed := c.informedUpTo(feed{call.From, "customnoderesources"}, decided); informed.Before(since) {
+			since = informed
+		}
+	}
+	return since
+}
+
+// plainQuantity is how the agent writes amounts. Whatever else the soak puts there is garbage.
+var plainQuantity = regexp.MustCompile(`^\d{1,15}([kMGT]|[KMGT]i)?$`)
+
+// offered returns nil if a report's amounts are missing or damaged.
+func offered(report *unstructured.Unstructured) Amounts {
+	list := v1.ResourceList{}
+	for _, name := range []v1.ResourceName{lentCPU, lentMemory} {
+		text, _, _ := unstructured.NestedString(report.Object, "status", "resources", "allocatable", string(name)) // Anything else is no quantity.
+		if !plainQuantity.MatchString(text) {
+			return nil
+		}
+		list[name] = resource.MustParse(text)
+	}
+	return amountsOf(list)
+}
+
+// readOffer returns nil if the report of one of ebb's agents is damaged.
+func readOffer(report *unstructured.Unstructured) Amounts {
+	if _, err := time.Parse(time.RFC3339, report.GetAnnotations()["ebb.sh/heartbeat"]); err != nil {
+		return nil
+	}
+	return offered(report)
+}
+
+// lends returns what a report offers to a reclaimed pod that tolerates nothing.
+func lends(report *unstructured.Unstructured) Amounts {
+	taints, _, _ := unstructured.NestedSlice(report.Object, "spec", "taints") // The CRD makes it a list of objects.
+	for _, item := range taints {
+		taint, _ := item.(map[string]any)
+		level, _ := taint["qosLevel"].(string)
+		if (taint["effect"] == "NoSchedule" || taint["effect"] == "NoExecute") && (level == "" || level == reclaimedLevel) {
+			return nil
+		}
+	}
+	return readOffer(report)
+}

@@ -1,0 +1,204 @@
+// Package invariants judges ebb from outside: by the API server's objects, and by
+// the calls that ebb's programs make. It imports none of ebb's code, and spells
+// out names and rules afresh from the manual, so that it shares no mistake with ebb.
+package invariants
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	"k8s.io/klog/v2"
+
+	"github.com/ebb-scheduler/ebb/test/framework/follow"
+)
+
+// A Rule is something that must hold.
+type Rule string
+
+// The rules. docs/soak.md gives their tolerances.
+const (
+	NativeCapacity Rule = "native capacity"
+	LentCapacity   Rule = "lent capacity"
+	Admission      Rule = "kubelet admission"
+	Budget         Rule = "disruption budget"
+	Protection     Rule = "protected pod"
+	OnlineEviction Rule = "online pod"
+	WholeGangs     Rule = "whole gangs"
+	Progress       Rule = "progress"
+	Recovery       Rule = "recovery"
+	Leak           Rule = "leak"
+	Crash          Rule = "crash"
+	Rights         Rule = "rights"
+)
+
+// A Violation is one breach of a rule.
+type Violation struct {
+	Rule   Rule
+	Detail string
+}
+
+func (v Violation) String() string { return fmt.Sprintf("%s: %s", v.Rule, v.Detail) }
+
+func violation(rule Rule, format string, args ...any) Violation {
+	return Violation{rule, fmt.Sprintf(format, args...)}
+}
+
+// Setting is what stays the same throughout a soak. All pods are in one namespace.
+type Setting struct {
+	// Nodes may go, but come back as they were.
+	Nodes []v1.Node
+	// Budgets have a number for minAvailable.
+	Budgets []policyv1.PodDisruptionBudget
+	Classes []schedulingv1.PriorityClass
+	// GangWait is the longest that a member holds a node before it is bound.
+	GangWait time.Duration
+}
+
+// Counts say how much a checker has seen.
+type Counts struct {
+	Pods, Bindings int
+	// Preemptions and Releases are the scheduler's, and Evictions the agents'.
+	// A release is the eviction of a member whose gang could not be completed.
+	Preemptions, Releases, Evictions int
+}
+
+// A Checker takes in a history and finds its violations. It is safe for concurrent use.
+type Checker struct {
+	setting Setting
+	logger  klog.Logger
+
+	mu         sync.Mutex
+	pods       map[string]*v1.Pod // those that exist, by name
+	lives      map[string]*life   // all that ever did; no name is used twice
+	budgets    []*budget
+	offers     map[string][]*offer // by node, oldest first
+	loans      []loan
+	watches    map[feed][]*span
+	stalls     []span // oldest first
+	violations []Violation
+}
+
+// A life is what is remembered of a pod.
+type life struct {
+	// born is the pod as first seen, or nil if a call has named it before that.
+	born    *v1.Pod
+	boundAt time.Time
+	refused bool
+	calls   []Call
+	// removal is the first call that the API server is known to have carried out.
+	removal *Call
+}
+
+// New returns a checker that logs what happens to each pod.
+func New(logger klog.Logger, setting Setting) *Checker {
+	c := &Checker{
+		setting: setting, logger: logger,
+		pods: map[string]*v1.Pod{}, lives: map[string]*life{}, offers: map[string][]*offer{}, watches: map[feed][]*span{},
+	}
+	for _, pdb := range setting.Budgets {
+		c.budgets = append(c.budgets, newBudget(pdb))
+	}
+	return c
+}
+
+func (c *Checker) life(pod string) *life {
+	if c.lives[pod] == nil {
+		c.lives[pod] = &life{}
+	}
+	return c.lives[pod]
+}
+
+// SeePods takes in changes. Their order within one call is not known, so each is judged by the state after all.
+func (c *Checker) SeePods(changes ...follow.Change[*v1.Pod]) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var bound, started, stopped []*v1.Pod
+	for _, change := range changes {
+		pod, before := change.Object, c.pods[change.Object.Name]
+		l := c.life(pod.Name)
+		if before == nil {
+			l.born, before = pod, &v1.Pod{}
+		}
+		if c.pods[pod.Name] = pod; change.Gone {
+			delete(c.pods, pod.Name)
+		}
+		if now := describe(pod); change.Gone || now != describe(before) {
+			c.logger.Info("Pod", "name", pod.Name, "revision", pod.ResourceVersion, "state", now, "gone", change.Gone)
+		}
+
+		if before.Spec.NodeName == "" && pod.Spec.NodeName != "" {
+			l.boundAt = condition(pod, v1.PodScheduled).LastTransitionTime.Time
+			bound = append(bound, pod)
+		}
+		switch was, is := healthy(before), healthy(pod) && !change.Gone; {
+		case is && !was:
+			started = append(started, pod)
+		case was && !is:
+			stopped = append(stopped, pod)
+		}
+		// Only a kubelet that turns a pod away gives a reason here.
+		if pod.Status.Phase == v1.PodFailed && pod.Status.Reason != "" && !l.refused {
+			l.refused = true
+			c.add(violation(Admission, "%s refused %s: %s: %s", pod.Spec.NodeName, pod.Name, pod.Status.Reason, pod.Status.Message))
+		}
+	}
+	for _, pod := range bound {
+		c.judgeBinding(pod)
+	}
+	for _, b := range c.budgets {
+		c.judgeBudget(b, started, stopped)
+	}
+}
+
+// Add records violations that were found elsewhere.
+func (c *Checker) Add(violations ...Violation) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.add(violations...)
+}
+
+func (c *Checker) add(violations ...Violation) {
+	for _, v := range violations {
+		if !slices.Contains(c.violations, v) {
+			c.logger.Info("Violation", "rule", v.Rule, "detail", v.Detail)
+			c.violations = append(c.violations, v)
+		}
+	}
+}
+
+// Violations returns all so far. Loans and removals are judged only now, since
+// they are set against other streams, which may have been behind at the time.
+func (c *Checker) Violations() []Violation {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Concat(c.violations, c.judgeLoans(), c.judgeRemovals())
+}
+
+// Counts returns what has been seen so far.
+func (c *Checker) Counts() (counts Counts) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, l := range c.lives {
+		if l.born == nil {
+			continue
+		}
+		if counts.Pods++; !l.boundAt.IsZero() {
+			counts.Bindings++
+		}
+		switch {
+		case l.removal == nil:
+		case l.removal.From.Program == Agent:
+			counts.Evictions++
+		case l.removal.Verb == Evict && gangOf(l.born) != "": // Preemption deletes a pod that has no budget.
+			counts.Releases++
+		default:
+			counts.Preemptions++
+		}
+	}
+	return counts
+}
