@@ -27,7 +27,8 @@ func (p *Proc) Host() (sample.Host, error) {
 		return sample.Host{}, err
 	}
 	total, available, huge := ptr.Deref(memory.MemTotalBytes, 0), ptr.Deref(memory.MemAvailableBytes, math.MaxUint64), ptr.Deref(memory.HugetlbBytes, 0)
-	if total == 0 || total > math.MaxInt64 || max(available, huge) > total {
+	// procfs takes a number without its unit, as in a line that was cut short, for bytes.
+	if total == 0 || total > math.MaxInt64 || max(available, huge) > total || available != *memory.MemAvailable<<10 {
 		return sample.Host{}, fmt.Errorf("read %s: MemTotal or MemAvailable is missing or cannot be right", filepath.Join(p.Root, "meminfo"))
 	}
 	// Guest time is part of user and nice. The sum may wrap around, after 292 CPU-years: differences stay right.

@@ -52,7 +52,7 @@ func TestUnreadableMeminfo(t *testing.T) {
 		expect(r, "heartbeat", r.report().Annotations[report.HeartbeatAnnotation], lastSample.Add(15*time.Second).UTC().Format(time.RFC3339))
 		expect(r, "sample age", r.metric("sample_age_seconds"), 135)
 		r.wantNotReady(r.sim.Path("proc/meminfo"))
-		expect(r, "log lines about it", strings.Count(r.logs.String(), "proc/meminfo"), 1)
+		expect(r, "log lines about it", strings.Count(r.logs.String(), "proc/meminfo: no such file"), 1)
 
 		r.sim.Mend()
 		r.run(2 * period)

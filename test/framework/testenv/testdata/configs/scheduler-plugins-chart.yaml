@@ -7,4 +7,4 @@ profiles:
   plugins:
     multiPoint:
       disabled: [{name: PrioritySort}]
-      enabled: [{name: NodeResourcesAllocatable}, {name: NodeResourceTopologyMatch}, {name: CapacityScheduling}, {name: Coscheduling}]
+      enabled: [{name: CapacityScheduling}, {name: NodeResourceTopologyMatch}, {name: NodeResourcesAllocatable}, {name: Coscheduling}]
