@@ -18,7 +18,7 @@ PROGRAMS := $(patsubst cmd/%,bin/%,$(wildcard cmd/*))
 GENERATORS := $(addprefix bin/tools/,deepcopy-gen defaulter-gen conversion-gen)
 
 .DEFAULT_GOAL := build
-.PHONY: help build typecheck test test-unit test-integration test-race test-skew test-alerts test-module fuzz lint-workflows demo cluster soak bench scale lint generate verify clean FORCE
+.PHONY: help build typecheck test test-unit test-integration test-race test-skew test-alerts test-module e2e fuzz lint-workflows demo cluster soak bench bench-latency scale lint generate verify clean FORCE
 
 help: ## List the targets.
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -54,6 +54,9 @@ test-alerts: bin/test/control-plane bin/tools/helm ## Evaluate the chart's alert
 test-module: bin/test/control-plane ## Check `go install`, and importing a plugin, from a git URL. It needs the network.
 	$(GO_TEST) -count=1 -timeout=30m ./test/integration/release -run 'GoInstall|AnotherModule' -module
 
+e2e: ## Run the chart on a real kubelet, containerd and kernel, in QEMU. RUN=REGEXP picks some tests.
+	$(GO_TEST) -count=1 -timeout=90m -v -run '$(RUN)' ./test/e2e -e2e
+
 FUZZTIME ?= 20s
 FUZZ ?= .
 fuzz: ## Run each fuzz target for FUZZTIME. FUZZ=REGEXP picks some.
@@ -67,6 +70,10 @@ cluster: build bin/test/control-plane bin/test/demo ## Run a local control plane
 
 bench: bin/kube-scheduler bin/test/stock-scheduler bin/test/control-plane bin/test/bench ## Measure ebb beside the stock scheduler. Takes TRACE=DIR, SCALE=FACTOR and ARGS (try ARGS=-h).
 	@bin/test/bench speed $${TRACE:+"--trace=$$TRACE"} $${SCALE:+"--scale=$$SCALE"} $(ARGS)
+
+bench-latency: ## Measure a service's latency alone, beside batch, and beside batch under ebb, in real cgroups. It needs root and an idle machine.
+	$(if $(wildcard /sys/fs/cgroup/cgroup.controllers),systemd-run --scope --unit=ebb-test --property=Delegate=yes) \
+		$(GO_TEST) -v -timeout=30m -run '^$$' -bench . -benchtime 1x ./test/performance/latency $(ARGS)
 
 scale: build bin/test/stock-scheduler bin/test/control-plane bin/test/bench ## Measure start-up with 150,000 pods, and latency behind 20,000 that fit nowhere. Takes what bench takes.
 	@bin/test/bench scale $${TRACE:+"--trace=$$TRACE"} $${SCALE:+"--scale=$$SCALE"} $(ARGS)
@@ -98,6 +105,22 @@ bin/race/%: FORCE
 
 bin/examples/%: FORCE
 	@go build -ldflags '$(KUBE_LDFLAGS)' -o $@ ./examples/$*
+
+bin/test/kubelet bin/test/kube-controller-manager: bin/test/%: FORCE
+	@go build -ldflags '$(KUBE_LDFLAGS)' -o $@ k8s.io/kubernetes/cmd/$*
+
+# The guest's Debian has containerd 1.7 only.
+CONTAINERD_VERSION := v2.1.9
+CONTAINERD := github.com/containerd/containerd/v2@$(CONTAINERD_VERSION)
+bin/test/containerd/$(CONTAINERD_VERSION):
+	GOWORK=off go mod download $(CONTAINERD)
+	GOWORK=off GOBIN='$(abspath $@)' go -C "$$(GOWORK=off go list -m -f '{{.Dir}}' $(CONTAINERD))" install -mod=readonly -ldflags='-s -w' ./cmd/containerd ./cmd/containerd-shim-runc-v2
+
+bin/test/containerd/current: bin/test/containerd/$(CONTAINERD_VERSION) FORCE
+	@ln -sfn $(CONTAINERD_VERSION) $@
+
+bin/test/image.tar: FORCE
+	@$(MAKE) --no-print-directory image DIST=bin/test/image REPOSITORY= PLATFORMS=linux/amd64 && mv bin/test/image/*_image.tar $@
 
 bin/test/stock-scheduler: FORCE
 	@go build -ldflags '$(KUBE_LDFLAGS)' -o $@ k8s.io/kubernetes/cmd/kube-scheduler

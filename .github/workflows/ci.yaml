@@ -23,3 +23,15 @@ jobs:
         init-shell: none
         micromamba-binary-path: ${{ runner.temp }}/micromamba/micromamba
     - run: PATH="$RUNNER_TEMP/micromamba:$PATH" .ci/run
+
+  e2e:
+    runs-on: ubuntu-latest
+    timeout-minutes: 120
+    steps:
+    - uses: actions/checkout@v4
+    - uses: actions/setup-go@v5
+      with:
+        go-version-file: go.mod
+        cache-dependency-path: "**/go.sum"
+    - run: sudo apt-get update && sudo apt-get install --yes qemu-system-x86 mmdebstrap e2fsprogs fakeroot socat debian-archive-keyring
+    - run: sudo --preserve-env env "PATH=$PATH" make e2e

@@ -11,7 +11,8 @@ import (
 type QoSAwareNodeResourcesFitArgs struct {
 	metav1.TypeMeta
 
-	ScoringStrategy *ScoringStrategy
+	ScoringStrategy  *ScoringStrategy
+	UnenforcedPolicy UnenforcedPolicy
 }
 
 // ScoringStrategy says how a node's resources become its score.

@@ -15,6 +15,16 @@ const (
 	ResourcePluginPolicyNative ResourcePluginPolicy = "native"
 )
 
+// UnenforcedPolicy says what becomes of a dedicated_cores pod on a node whose kubelet cannot give it what it asks for.
+type UnenforcedPolicy string
+
+const (
+	// UnenforcedPolicyRefuse keeps the pod off the node.
+	UnenforcedPolicyRefuse UnenforcedPolicy = "Refuse"
+	// UnenforcedPolicyWarn lets it run there, with an event.
+	UnenforcedPolicyWarn UnenforcedPolicy = "Warn"
+)
+
 // BalancedAllocation is a scoring strategy that only NodeResourceTopology has.
 const BalancedAllocation schedulerconfig.ScoringStrategyType = "BalancedAllocation"
 
@@ -28,4 +38,5 @@ type NodeResourceTopologyArgs struct {
 	AlignedResources     []string
 	ScoringStrategy      *ScoringStrategy
 	AllowUnreportedNodes bool
+	UnenforcedPolicy     UnenforcedPolicy
 }

@@ -4,16 +4,18 @@
 //
 //   - read the node: collect
 //   - decide, from values and a time: sample, capacity, eviction and eviction/builtin
-//   - act: publish, isolation, eviction/manager and eviction/remote
+//   - act: publish, isolation, nri, guard, eviction/manager and eviction/remote
 package agent
 
 import (
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/klog/v2"
@@ -25,14 +27,17 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/agent/eviction/manager"
 	"github.com/ebb-scheduler/ebb/internal/agent/eviction/remote"
 	"github.com/ebb-scheduler/ebb/internal/agent/faultlog"
+	"github.com/ebb-scheduler/ebb/internal/agent/guard"
+	"github.com/ebb-scheduler/ebb/internal/agent/isolation"
 	"github.com/ebb-scheduler/ebb/internal/agent/metrics"
+	"github.com/ebb-scheduler/ebb/internal/agent/nri"
 	"github.com/ebb-scheduler/ebb/internal/agent/publish"
 	"github.com/ebb-scheduler/ebb/internal/agent/sample"
 	"github.com/ebb-scheduler/ebb/internal/model/report"
 )
 
-// Agent is one node's agent. Its steps (SyncTopology, RefreshSPDs, Sample, Publish
-// and Evict) may run side by side, but none beside itself. Run repeats them.
+// Agent is one node's agent. Its steps (SyncTopology, RefreshSPDs, Sample, GuardMemory,
+// CondemnKilled, Publish and Evict) may run side by side, but none beside itself. Run repeats them.
 type Agent struct {
 	options   *Options
 	clock     clock.WithTicker
@@ -40,6 +45,7 @@ type Agent struct {
 	describer sample.Describer
 	clients   *clients
 	events    record.EventBroadcaster
+	recorder  record.EventRecorder
 	metrics   *metrics.Metrics
 	faults    faultlog.Log
 
@@ -48,9 +54,18 @@ type Agent struct {
 	cnr      *publish.CNR
 	registry *remote.Registry
 
+	cgroups  *collect.Cgroups
+	enforcer *isolation.Enforcer
+	nri      *nri.Connection
+	guard    *guard.Guard
+	// arming keeps an older list of victims from replacing a newer one.
+	arming sync.Mutex
+
 	// SyncTopology's.
-	sysfs  collect.Sysfs
-	layout atomic.Pointer[layout]
+	sysfs    collect.Sysfs
+	kubelet  collect.KubeletSettings
+	unpinned map[types.UID]unpinnedPod
+	layout   atomic.Pointer[layout]
 
 	// Sample's.
 	reader    collect.Reader
@@ -61,17 +76,6 @@ type Agent struct {
 
 	offer   *publish.Offer
 	evictor *manager.Manager
-}
-
-// layout is what the last SyncTopology found.
-type layout struct {
-	// numa is empty if sysfs cannot be read.
-	numa []sample.NUMANode
-	// assigned is the kubelet's last answer, or nil.
-	assigned *sample.Assignments
-	config   collect.KubeletConfig
-	// known is set if the zones follow from the above.
-	known bool
 }
 
 // progress is the last complete sample, its terms, and why there is no later one.
@@ -91,7 +95,7 @@ func New(logger klog.Logger, options *Options, clk clock.WithTicker) (*Agent, er
 	if a.metrics, err = metrics.New(options.eviction.MetricLabels, a.sampleAgeSeconds); err != nil {
 		return nil, fmt.Errorf("--eviction-pod-metric-labels: %w", err)
 	}
-	if a.clients, err = connect(options.kubeconfig); err != nil {
+	if a.clients, err = connect(options); err != nil {
 		return nil, err
 	}
 	a.view = collect.NewWatch(a.clients.core, options.nodeName)
@@ -99,14 +103,14 @@ func New(logger klog.Logger, options *Options, clk clock.WithTicker) (*Agent, er
 	a.cnr = publish.NewCNR(a.clients.dynamic, options.nodeName)
 	a.offer = publish.NewOffer(a.cnr, options.pace, options.heartbeatPeriod, a.started)
 
-	// A node must be drained to change its cgroup root, so once is enough. SyncTopology logs any error.
-	config, _ := collect.ReadKubeletConfig(options.kubeletConfig)
+	a.kubelet = collect.KubeletSettings{Configz: a.clients.configz, File: options.kubeletConfig}
 	a.sysfs.Root = options.sysRoot
-	a.layout.Store(&layout{config: config})
+	a.layout.Store(&layout{})
+	a.cgroups = collect.NewCgroups(options.cgroupRoot)
 	a.reader = collect.Reader{
 		Proc:    collect.Proc{Root: options.procRoot},
 		Sysfs:   collect.Sysfs{Root: options.sysRoot},
-		Cgroups: &collect.Cgroups{Root: options.cgroupRoot, KubeletRoot: config.CgroupRoot},
+		Cgroups: a.cgroups,
 		Detail:  options.builtin.Detail,
 	}
 	a.series.Period = options.samplePeriod
@@ -119,14 +123,21 @@ func New(logger klog.Logger, options *Options, clk clock.WithTicker) (*Agent, er
 		a.registry.Reviewer = &a.clients.reviewer
 	}
 	a.events = record.NewBroadcaster()
+	a.recorder = a.events.NewRecorder(scheme.Scheme, v1.EventSource{Component: component, Host: options.nodeName})
+	a.enforcer = isolation.NewEnforcer(a.cgroups, isolation.Options{Idle: options.cpuIdle, OverLimit: a.overLimit})
+	a.guard = guard.New(options.procRoot, a.cgroups)
+	a.nri = &nri.Connection{Clock: clk, Handler: &nri.Handler{Watch: a.view, Classifier: classifier, Enforcer: a.enforcer, Containers: a.metrics.NRIContainers}}
+	if options.isolates() {
+		a.nri.Socket = options.nriSocket
+	}
 	evictionConfig := options.eviction
 	evictionConfig.DryRun = options.dryRun
 	a.evictor = manager.New(evictionConfig, manager.Parts{
-		Builtin:  options.builtin.Plugins(options.policy, classifier),
+		Builtin:  options.builtin.Plugins(options.policy, options.effectiveCeiling(), classifier),
 		Registry: a.registry,
 		Client:   a.clients.core,
 		Taints:   publish.Taints{CNR: a.cnr, Nodes: a.clients.core.Nodes()},
-		Events:   a.events.NewRecorder(scheme.Scheme, v1.EventSource{Component: component, Host: options.nodeName}),
+		Events:   a.recorder,
 		Metrics:  a.metrics,
 		Clock:    clk,
 	})

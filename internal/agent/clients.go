@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/ebb-scheduler/ebb/internal/agent/collect"
 	"github.com/ebb-scheduler/ebb/internal/agent/eviction/remote"
 	"github.com/ebb-scheduler/ebb/internal/version"
 )
@@ -23,10 +24,12 @@ type clients struct {
 	core     corev1client.CoreV1Interface
 	dynamic  dynamic.Interface
 	reviewer remote.Reviewer
+	// configz is nil without --kubelet-host.
+	configz *collect.Configz
 }
 
-func connect(kubeconfig string) (*clients, error) {
-	config, err := restConfig(kubeconfig)
+func connect(options *Options) (*clients, error) {
+	config, err := restConfig(options.kubeconfig)
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +45,14 @@ func connect(kubeconfig string) (*clients, error) {
 	if err := errors.Join(coreErr, dynamicErr, authenticationErr, authorizationErr); err != nil {
 		return nil, fmt.Errorf("make API clients: %w", err)
 	}
+	var configz *collect.Configz
+	if options.kubeletHost != "" {
+		if configz, err = collect.NewConfigz(config, options.kubeletHost, options.kubeletCA); err != nil {
+			return nil, fmt.Errorf("--kubelet-certificate-authority: %w", err)
+		}
+	}
 	return &clients{
+		configz:  configz,
 		core:     core,
 		dynamic:  untyped,
 		reviewer: remote.Reviewer{Tokens: authentication.TokenReviews(), Access: authorization.SubjectAccessReviews()},

@@ -23,12 +23,15 @@ type Options struct {
 
 	cgroupRoot, procRoot, sysRoot     string
 	podResourcesSocket, kubeletConfig string
+	kubeletHost, kubeletCA, nriSocket string
 	samplePeriod                      time.Duration
 
 	dryRun, enforceLimits   bool
 	warmUp, heartbeatPeriod time.Duration
 	policy                  capacity.Policy
 	pace                    capacity.Pace
+	ceiling                 capacity.Ceiling
+	cpuIdle, memoryGuard    bool
 
 	pluginDir            string
 	strictAuthentication bool
@@ -48,12 +51,19 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	fs.StringVar(&o.procRoot, "proc-root", "/proc", "Where proc is mounted.")
 	fs.StringVar(&o.sysRoot, "sys-root", "/sys", "Where sysfs is mounted.")
 	fs.StringVar(&o.podResourcesSocket, "pod-resources-socket", "/var/lib/kubelet/pod-resources/kubelet.sock", "The kubelet's pod-resources socket.")
-	fs.StringVar(&o.kubeletConfig, "kubelet-config", "/var/lib/kubelet/config.yaml", "The kubelet's configuration file.")
+	fs.StringVar(&o.kubeletConfig, "kubelet-config", "/var/lib/kubelet/config.yaml", "The kubelet's configuration file, for as long as its /configz has not answered.")
+	fs.StringVar(&o.kubeletHost, "kubelet-host", "", "This node's address, at which the kubelet is asked for its /configz. If empty, it is not asked.")
+	fs.StringVar(&o.kubeletCA, "kubelet-certificate-authority", "", "File of the authority that signed the kubelet's certificate. If empty, the certificate is not checked.")
+	fs.StringVar(&o.nriSocket, "nri-socket", "", "The container runtime's NRI socket, through which containers are limited before they start. If empty, it is not used.")
 	// With the longest heartbeat period, a longer one could let the offer go stale.
 	fs.DurationIn(&o.samplePeriod, "sample-period", 5*time.Second, 10*time.Millisecond, 2*time.Minute, "Time between two samples.")
 
 	fs.BoolVar(&o.dryRun, "dry-run", false, "Offer nothing, and publish what the offer would be. Evict, taint and limit nothing.")
-	fs.BoolVar(&o.enforceLimits, "enforce-reclaimed-limits", true, "Write reclaimed pods' limits to their cgroups.")
+	fs.BoolVar(&o.enforceLimits, "enforce-reclaimed-limits", true, "Write reclaimed pods' limits to their cgroups. Idle priority, the CPU ceiling and the memory guard need it too.")
+	fs.BoolVar(&o.cpuIdle, "reclaimed-cpu-idle", true, "Give reclaimed pods idle priority for the CPUs.")
+	fs.BoolVar(&o.memoryGuard, "memory-guard", true, "Kill reclaimed pods on the node when memory runs out too fast for an eviction.")
+	fs.IntIn(&o.ceiling.MarginPercent, "reclaim-cpu-ceiling-margin-percent", 5, -100, 100, "Throttle reclaimed pods when CPU use would be this far above --reclaim-cpu-threshold-percent. If negative, they are never throttled.")
+	fs.FloatIn(&o.ceiling.PressurePercent, "reclaim-cpu-pressure-percent", 10, 0, 100, "Throttle them also while an online pod waits for a CPU more than this percentage of the time. 0 turns that off.")
 	fs.DurationIn(&o.warmUp, "node-warm-up", 0, 0, flagvalue.Unbounded, "How long a new or uncordoned node lends nothing.")
 	fs.DurationIn(&o.heartbeatPeriod, "heartbeat-period", time.Minute, 10*time.Millisecond, 2*time.Minute, "Time between two heartbeats. The scheduler drops an offer after 5 minutes without one.")
 	fs.IntIn(&o.policy.CPUPercent, "reclaim-cpu-threshold-percent", 60, 0, 100, "Lend CPU until this percentage of the Node's allocatable is in use.")
@@ -84,6 +94,17 @@ func setStep(step *resources.Amounts) func(name, value string) error {
 		}
 		return errors.New("the key must be cpu or memory")
 	}
+}
+
+// isolates reports whether the agent may write to cgroups.
+func (o *Options) isolates() bool { return o.enforceLimits && !o.dryRun }
+
+// effectiveCeiling is off where it cannot be written.
+func (o *Options) effectiveCeiling() capacity.Ceiling {
+	if !o.isolates() {
+		return capacity.Ceiling{MarginPercent: -1}
+	}
+	return o.ceiling
 }
 
 // validate checks what no single flag can.

@@ -33,8 +33,8 @@ spec:
   - name: paths
     expression: |-
       variables.containers.transformList(i, c, i < variables.appContainers.size() ?
-        '/spec/containers/' + string(i) + '/resources' :
-        '/spec/initContainers/' + string(i - variables.appContainers.size()) + '/resources')
+        '/spec/containers/' + string(i) :
+        '/spec/initContainers/' + string(i - variables.appContainers.size()))
   # For each container, the native amount to move. CPU is the request, or else the limit.
   - name: cpuNative
     expression: |-
@@ -97,6 +97,29 @@ spec:
       variables.containers.transformList(i, c,
         variables.memoryOwn[variables.memoryOwn[i].size() == 0 &&
           i >= variables.appContainers.size() && c.?restartPolicy.orValue('') != 'Always' ? 0 : i])
+  # The kubelet would read a native limit of 0 as the whole node, so a variable that refers to one gets the
+  # borrowed amount. These go by the variable's path. In a divisor, a CPU is 1000 of that amount.
+  - name: names
+    expression: variables.containers.map(c, string(c.name))
+  - name: references
+    expression: |-
+      variables.containers.transformMapEntry(i, c,
+        c.?env.orValue([]).transformMapEntry(j, e, e.?valueFrom.?resourceFieldRef.hasValue(), {variables.paths[i] + '/env/' + string(j): {
+          'field': dyn(e.valueFrom.resourceFieldRef.?resource.orValue('')),
+          'divisor': dyn(e.valueFrom.resourceFieldRef.?divisor.orValue('0')),
+          'container': dyn(variables.names.indexOf(string(e.valueFrom.resourceFieldRef.?containerName.orValue(c.name))))}}))
+  - name: borrowed
+    expression: |-
+      variables.references.transformMap(path, ref, ref.container < 0 ? [] :
+        ref.field in ['requests.cpu', 'limits.cpu'] ? variables.cpu[ref.container] :
+        ref.field in ['requests.memory', 'limits.memory'] ? variables.memory[ref.container] :
+        [])
+  - name: fractions
+    expression: |-
+      variables.references.transformMap(path, ref, variables.borrowed[path].size() > 0, [
+        quantity(variables.borrowed[path][1]).asApproximateFloat(),
+        (quantity(ref.divisor).isGreaterThan(variables.zero) ? quantity(ref.divisor).asApproximateFloat() : 1.0) * (ref.field.endsWith('.cpu') ? 1000.0 : 1.0)
+      ].map(x, x > 1e14 ? 100000000000000 : x < 1.0 ? 1 : int(x + 0.5)))
   # By now a pod that named no class has the cluster's default one. Its managed fields tell them
   # apart. After a first conversion, any other class is a webhook's choice.
   - name: needsClass
@@ -118,27 +141,29 @@ spec:
         (!variables.needsClass ? [] :
           [JSONPatch{op: 'add', path: '/spec/priorityClassName', value: "ebb-reclaimed"}] +
           (has(object.spec.priority) ? [JSONPatch{op: 'remove', path: '/spec/priority'}] : []) +
-          (has(object.spec.preemptionPolicy) ? [JSONPatch{op: 'remove', path: '/spec/preemptionPolicy'}] : [])) +
+          (has(object.spec.preemptionPolicy) ? [JSONPatch{op: 'remove', path: '/spec/preemptionPolicy'}] : []))
+        + variables.fractions.map(path, JSONPatch{op: 'remove', path: path + '/valueFrom'}) +
+        variables.fractions.transformList(path, n, JSONPatch{op: 'add', path: path + '/value', value: string((n[0] + n[1] - 1) / n[1])}) +
         variables.containers.transformList(i, c, !c.?resources.?requests.hasValue(),
-          JSONPatch{op: 'add', path: variables.paths[i] + '/requests', value: {}}) +
+          JSONPatch{op: 'add', path: variables.paths[i] + '/resources/requests', value: {}}) +
         variables.cpu.transformList(i, move, move.size() > 0,
-          JSONPatch{op: 'add', path: variables.paths[i] + '/requests/' + jsonpatch.escapeKey(move[0]), value: move[1]}) +
+          JSONPatch{op: 'add', path: variables.paths[i] + '/resources/requests/' + jsonpatch.escapeKey(move[0]), value: move[1]}) +
         variables.cpu.transformList(i, move, move.size() > 0,
-          JSONPatch{op: 'add', path: variables.paths[i] + '/requests/cpu', value: '0'}) +
+          JSONPatch{op: 'add', path: variables.paths[i] + '/resources/requests/cpu', value: '0'}) +
         variables.memory.transformList(i, move, move.size() > 0,
-          JSONPatch{op: 'add', path: variables.paths[i] + '/requests/' + jsonpatch.escapeKey(move[0]), value: move[1]}) +
+          JSONPatch{op: 'add', path: variables.paths[i] + '/resources/requests/' + jsonpatch.escapeKey(move[0]), value: move[1]}) +
         variables.memory.transformList(i, move, move.size() > 0,
-          JSONPatch{op: 'add', path: variables.paths[i] + '/requests/memory', value: '0'}) +
+          JSONPatch{op: 'add', path: variables.paths[i] + '/resources/requests/memory', value: '0'}) +
         variables.containers.transformList(i, c, !c.?resources.?limits.hasValue(),
-          JSONPatch{op: 'add', path: variables.paths[i] + '/limits', value: {}}) +
+          JSONPatch{op: 'add', path: variables.paths[i] + '/resources/limits', value: {}}) +
         variables.cpu.transformList(i, move, move.size() > 0,
-          JSONPatch{op: 'add', path: variables.paths[i] + '/limits/' + jsonpatch.escapeKey(move[0]), value: move[1]}) +
+          JSONPatch{op: 'add', path: variables.paths[i] + '/resources/limits/' + jsonpatch.escapeKey(move[0]), value: move[1]}) +
         variables.cpu.transformList(i, move, move.size() > 0,
-          JSONPatch{op: 'add', path: variables.paths[i] + '/limits/cpu', value: '0'}) +
+          JSONPatch{op: 'add', path: variables.paths[i] + '/resources/limits/cpu', value: '0'}) +
         variables.memory.transformList(i, move, move.size() > 0,
-          JSONPatch{op: 'add', path: variables.paths[i] + '/limits/' + jsonpatch.escapeKey(move[0]), value: move[1]}) +
+          JSONPatch{op: 'add', path: variables.paths[i] + '/resources/limits/' + jsonpatch.escapeKey(move[0]), value: move[1]}) +
         variables.memory.transformList(i, move, move.size() > 0,
-          JSONPatch{op: 'add', path: variables.paths[i] + '/limits/memory', value: '0'})
+          JSONPatch{op: 'add', path: variables.paths[i] + '/resources/limits/memory', value: '0'})
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicyBinding

@@ -187,8 +187,17 @@ rules:
   resources: [serviceprofiledescriptors]
   verbs: [get]
 - apiGroups: [""]
+  resources: [nodes/configz]
+  verbs: [get]
+- apiGroups: [""]
   resources: [events]
   verbs: [create, patch]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [delete]
+- apiGroups: [""]
+  resources: [pods/status]
+  verbs: [patch]
 - apiGroups: [""]
   resources: [pods/eviction]
   verbs: [create]
@@ -469,7 +478,10 @@ spec:
         - --cgroup-root=/host/cgroup
         - --pod-resources-socket=/host/pod-resources/kubelet.sock
         - --kubelet-config=/host/kubelet-config.yaml
+        - --kubelet-host=$(HOST_IP)
         - --enforce-reclaimed-limits=true
+        - --nri-socket=/host/nri/nri.sock
+        - --memory-guard=true
         - --reclaim-cpu-threshold-percent=60
         - --reclaim-memory-threshold-percent=65
         - --node-warm-up=10m
@@ -484,6 +496,10 @@ spec:
         - --strict-authentication=false
         - --v=0
         env:
+        - name: HOST_IP
+          valueFrom:
+            fieldRef:
+              fieldPath: status.hostIP
         - name: NODE_NAME
           valueFrom:
             fieldRef:
@@ -508,12 +524,15 @@ spec:
           timeoutSeconds: 5
         volumeMounts:
         - {name: cgroup, mountPath: /host/cgroup, readOnly: false}
+        - {name: nri, mountPath: /host/nri, readOnly: true}
         - {name: pod-resources, mountPath: /host/pod-resources, readOnly: true}
         - {name: kubelet-config, mountPath: /host/kubelet-config.yaml, readOnly: true}
         - {name: plugin-socks, mountPath: /host/plugin-socks, readOnly: true}
       volumes:
       - name: cgroup
         hostPath: {path: "/sys/fs/cgroup", type: Directory}
+      - name: nri
+        hostPath: {path: "/var/run/nri", type: DirectoryOrCreate}
       - name: pod-resources
         hostPath: {path: "/var/lib/kubelet/pod-resources", type: DirectoryOrCreate}
       - name: kubelet-config

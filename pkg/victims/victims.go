@@ -40,7 +40,7 @@ type Case struct {
 // A Verdict is a checker's opinion of a case.
 type Verdict int
 
-// The verdicts. A checker that has no objection usually answers Unsure, since
+// The verdicts. A checker that would not reject usually answers Unsure, since
 // Allow keeps the rest of its collection from being asked.
 const (
 	Unsure Verdict = iota

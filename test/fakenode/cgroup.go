@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"slices"
 	"strings"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 )
@@ -55,6 +57,25 @@ func (n *Node) CgroupFile(pod *v1.Pod, file string) string {
 	return n.cgroupFile(n.cgroupOf(pod), file)
 }
 
+// ContainerFile is CgroupFile for a container.
+func (n *Node) ContainerFile(pod *v1.Pod, id, file string) string {
+	return n.cgroupFile(n.containerCgroup(pod, id), file)
+}
+
+func (n *Node) containerCgroup(pod *v1.Pod, id string) string {
+	if n.Systemd {
+		id = "cri-containerd-" + id + ".scope"
+	}
+	return path.Join(n.cgroupOf(pod), id)
+}
+
+func containerIDs(pod *v1.Pod) (ids []string) {
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		ids = append(ids, strings.TrimPrefix(status.ContainerID, "containerd://"))
+	}
+	return ids
+}
+
 func (n *Node) cgroupFile(cgroup, file string) string {
 	var controller string
 	if n.CgroupV1 {
@@ -63,22 +84,24 @@ func (n *Node) cgroupFile(cgroup, file string) string {
 	return path.Join("cgroup", controller, cgroup, file)
 }
 
-func (n *Node) writeCgroup(pod *consumer, files map[string]string) error {
+func (n *Node) writeCgroup(cgroup string, files map[string]string) error {
 	var errs []error
 	for file, content := range files {
-		errs = append(errs, n.write(n.cgroupFile(pod.cgroup, file), content))
+		errs = append(errs, n.write(n.cgroupFile(cgroup, file), content))
 	}
 	return errors.Join(errs...)
 }
 
 // writeLimits sets none, as the kubelet does for a pod without native limits.
-func (n *Node) writeLimits(pod *consumer) error {
+func (n *Node) writeLimits(cgroup string) error {
 	if n.CgroupV1 {
-		return n.writeCgroup(pod, map[string]string{
-			"cpu.cfs_quota_us": "-1\n", "cpu.cfs_period_us": "100000\n", "memory.limit_in_bytes": "9223372036854771712\n",
+		return n.writeCgroup(cgroup, map[string]string{
+			"cpu.idle": "0\n", "cpu.shares": "2\n", "cpu.cfs_quota_us": "-1\n", "cpu.cfs_period_us": "100000\n", "memory.limit_in_bytes": "9223372036854771712\n",
 		})
 	}
-	return n.writeCgroup(pod, map[string]string{"cpu.max": "max 100000\n", "memory.max": "max\n"})
+	return n.writeCgroup(cgroup, map[string]string{
+		"cpu.max": "max 100000\n", "cpu.idle": "0\n", "cpu.weight": "1\n", "memory.max": "max\n", "cgroup.kill": "", "cpu.stat": cpuStat(0),
+	})
 }
 
 // writeUsage makes all of a pod's memory anonymous.
@@ -95,18 +118,23 @@ func (n *Node) writeUsage(pod *consumer) error {
 	if n.CgroupV1 {
 		// Without total_ or hierarchical_, a figure leaves out the containers' cgroups.
 		pages := total / int64(os.Getpagesize())
-		return n.writeCgroup(pod, map[string]string{
+		return n.writeCgroup(pod.cgroup, map[string]string{
 			"cpuacct.usage":         fmt.Sprintln(pod.cpuTime.Nanoseconds()),
 			"memory.usage_in_bytes": fmt.Sprintln(total),
-			"memory.stat":           fmt.Sprintf("rss 0\ninactive_file 0\n%stotal_rss_huge 0\ntotal_rss %d\ntotal_inactive_file %d\n", otherStats, pod.MemoryBytes, inactiveCache),
+			"memory.stat":           fmt.Sprintf("rss 0\ninactive_file 0\n%stotal_rss_huge 0\ntotal_rss %d\ntotal_inactive_file %d\ntotal_active_file 0\ntotal_shmem 0\ntotal_mapped_file 0\n", otherStats, pod.MemoryBytes, inactiveCache),
 			"memory.numa_stat":      fmt.Sprintf("total=0%s\nhierarchical_total=%d%s\n", byNode(0), pages, byNode(pages)),
 		})
 	}
-	return n.writeCgroup(pod, map[string]string{
-		"cpu.stat":         fmt.Sprintf("usage_usec %[1]d\nuser_usec %[1]d\nsystem_usec 0\nnr_periods 0\nnr_throttled 0\nthrottled_usec 0\n", pod.cpuTime.Microseconds()),
+	return n.writeCgroup(pod.cgroup, map[string]string{
+		"cpu.stat":         cpuStat(pod.cpuTime),
 		"memory.current":   fmt.Sprintln(total),
-		"memory.stat":      fmt.Sprintf("anon %[1]d\nfile %[2]d\nanon_thp 0\n%[3]sinactive_anon 0\nactive_anon %[1]d\ninactive_file %[2]d\nactive_file 0\n", pod.MemoryBytes, inactiveCache, otherStats),
+		"memory.stat":      fmt.Sprintf("anon %[1]d\nfile %[2]d\nanon_thp 0\nshmem 0\nfile_mapped 0\n%[3]sinactive_anon 0\nactive_anon %[1]d\ninactive_file %[2]d\nactive_file 0\n", pod.MemoryBytes, inactiveCache, otherStats),
 		"memory.numa_stat": fmt.Sprintf("anon%s\nfile%s\nfile_mapped%[2]s\n", byNode(pod.MemoryBytes), byNode(inactiveCache)),
-		"memory.pressure":  pressure(pod.Stall),
+		"memory.pressure":  pressure(pod.Stall, 0),
+		"cpu.pressure":     pressure(pod.CPUStall, pod.cpuWait),
 	})
+}
+
+func cpuStat(used time.Duration) string {
+	return fmt.Sprintf("usage_usec %[1]d\nuser_usec %[1]d\nsystem_usec 0\nnr_periods 0\nnr_throttled 0\nthrottled_usec 0\n", used.Microseconds())
 }

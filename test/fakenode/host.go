@@ -48,7 +48,7 @@ func (n *Node) writeHost() error {
 		n.write("proc/meminfo", fmt.Sprintf("MemTotal:       %8d kB\nMemFree:        %8d kB\nMemAvailable:   %8d kB\nHugePages_Total:       0\nHugetlb:               0 kB\n",
 			n.MemoryBytes>>10, available>>11, available>>10)),
 		n.write("proc/loadavg", fmt.Sprintf("%.2f 0.50 0.25 2/345 6789\n", n.load)),
-		n.write("proc/pressure/memory", pressure(n.system.Stall)),
+		n.write("proc/pressure/memory", pressure(n.system.Stall, 0)),
 	}
 	total := n.MemoryBytes / int64(n.NUMANodes)
 	for node := range n.NUMANodes {
@@ -59,6 +59,6 @@ func (n *Node) writeHost() error {
 	return errors.Join(errs...)
 }
 
-func pressure(stall float64) string {
-	return fmt.Sprintf("some avg10=%.2f avg60=0.00 avg300=0.00 total=0\nfull avg10=0.00 avg60=0.00 avg300=0.00 total=0\n", stall)
+func pressure(stall float64, total time.Duration) string {
+	return fmt.Sprintf("some avg10=%.2f avg60=0.00 avg300=0.00 total=%d\nfull avg10=0.00 avg60=0.00 avg300=0.00 total=0\n", stall, total.Microseconds())
 }

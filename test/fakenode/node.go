@@ -37,6 +37,8 @@ type Use struct {
 	NUMANode int
 	// Stall is the percentage of time spent waiting for memory. The system's is that of the whole node.
 	Stall float64
+	// CPUStall is the percentage of time for which a pod waits for a CPU.
+	CPUStall float64
 }
 
 // Node is a simulated node. It is safe for concurrent use. Changes reach the files with Advance.
@@ -55,8 +57,8 @@ type Node struct {
 
 type consumer struct {
 	Use
-	cgroup  string
-	cpuTime time.Duration
+	cgroup           string
+	cpuTime, cpuWait time.Duration
 }
 
 // New writes the files of an idle node to a new temporary folder. The caller must Close it.
@@ -85,7 +87,7 @@ func (n *Node) AgentFlags() []string {
 	return []string{
 		"--proc-root=" + n.Path("proc"), "--sys-root=" + n.Path("sys"), "--cgroup-root=" + n.Path("cgroup"),
 		"--pod-resources-socket=" + n.Path(podResourcesSocket), "--kubelet-config=" + n.Path(KubeletConfig),
-		"--plugin-registration-dir=" + n.PluginDir(), "--metrics-bind-address=",
+		"--plugin-registration-dir=" + n.PluginDir(), "--metrics-bind-address=", "--kubelet-host=", "--nri-socket=",
 	}
 }
 
@@ -113,7 +115,18 @@ func (n *Node) SetPod(pod *v1.Pod, use Use) error {
 	}
 	started := &consumer{Use: use, cgroup: n.cgroupOf(pod)}
 	n.pods[pod.UID] = started
-	return errors.Join(n.writeUsage(started), n.writeLimits(started))
+	errs := []error{n.writeLimits(started.cgroup), n.writeUsage(started)}
+	for _, id := range containerIDs(pod) {
+		errs = append(errs, n.writeLimits(n.containerCgroup(pod, id)))
+	}
+	return errors.Join(errs...)
+}
+
+// AddContainer makes the cgroup of a container that the pod's status does not show.
+func (n *Node) AddContainer(pod *v1.Pod, id string) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.writeLimits(n.containerCgroup(pod, id))
 }
 
 // RemovePod frees what a pod used, and removes its cgroup.
@@ -137,6 +150,7 @@ func (n *Node) Advance(d time.Duration) error {
 	for _, pod := range n.pods {
 		busy := d * time.Duration(pod.MilliCPU) / 1000
 		pod.cpuTime += busy
+		pod.cpuWait += time.Duration(float64(d) * pod.CPUStall / 100)
 		n.cpuTime += busy
 		errs = append(errs, n.writeUsage(pod))
 	}

@@ -135,6 +135,7 @@ func TestRepeatedCode(t *testing.T) {
 		}, "what these plugins read, beside internal/scheduler/fastpath/class.go"},
 		{"setup", []string{"cmd/kube-scheduler/app/server.go"}, "Setup and Run in this file, beside pkg/scheduler/setup.go and internal/scheduler/hooks/hooks.go"},
 		{"eviction", []string{"pkg/registry/core/pod/storage/eviction.go"}, "checkAndDecrement in this file, beside internal/policy/pdb and pkg/plugins/preemption/budgets.go"},
+		{"quota", []string{"pkg/quota/v1/evaluator/core/pods.go"}, "PodUsageFunc in this file. It must not count status.resources, where the kubelet shows the limits that internal/agent/isolation writes"},
 	} {
 		t.Run(repeated.name, func(t *testing.T) {
 			var lines []string

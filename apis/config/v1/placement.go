@@ -16,6 +16,10 @@ type QoSAwareNodeResourcesFitArgs struct {
 
 	// ScoringStrategy ranks the nodes that fit. Default: LeastAllocated on CPU and memory.
 	ScoringStrategy *ScoringStrategy `json:"scoringStrategy,omitempty"`
+
+	// UnenforcedPolicy is that of NodeResourceTopology, for a profile that does
+	// not filter with that plugin. Default: Refuse.
+	UnenforcedPolicy UnenforcedPolicy `json:"unenforcedPolicy,omitempty"`
 }
 
 // ScoringStrategy says how a node's resources become its score.

@@ -16,6 +16,16 @@ const (
 	ResourcePluginPolicyNative ResourcePluginPolicy = "native"
 )
 
+// UnenforcedPolicy says what becomes of a dedicated_cores pod on a node whose kubelet cannot give it what it asks for.
+type UnenforcedPolicy string
+
+const (
+	// UnenforcedPolicyRefuse keeps the pod off the node.
+	UnenforcedPolicyRefuse UnenforcedPolicy = "Refuse"
+	// UnenforcedPolicyWarn lets it run there, with an event.
+	UnenforcedPolicyWarn UnenforcedPolicy = "Warn"
+)
+
 // +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
 
 // NodeResourceTopologyArgs configures the NodeResourceTopology plugin.
@@ -37,6 +47,10 @@ type NodeResourceTopologyArgs struct {
 	// AllowUnreportedNodes lets native place any pod on a node that has no
 	// CustomNodeResource; dynamic ignores it. Default: false.
 	AllowUnreportedNodes bool `json:"allowUnreportedNodes,omitempty"`
+
+	// UnenforcedPolicy is Refuse (default) or Warn. It is for a dedicated_cores
+	// pod and a node whose kubelet cannot pin it as it asks.
+	UnenforcedPolicy UnenforcedPolicy `json:"unenforcedPolicy,omitempty"`
 }
 
 // SetDefaults_NodeResourceTopologyArgs fills in what the arguments omit.

@@ -181,6 +181,7 @@ func autoConvert_v1_NodeResourceTopologyArgs_To_config_NodeResourceTopologyArgs(
 	out.AlignedResources = *(*[]string)(unsafe.Pointer(&in.AlignedResources))
 	out.ScoringStrategy = (*config.ScoringStrategy)(unsafe.Pointer(in.ScoringStrategy))
 	out.AllowUnreportedNodes = in.AllowUnreportedNodes
+	out.UnenforcedPolicy = config.UnenforcedPolicy(in.UnenforcedPolicy)
 	return nil
 }
 
@@ -194,6 +195,7 @@ func autoConvert_config_NodeResourceTopologyArgs_To_v1_NodeResourceTopologyArgs(
 	out.AlignedResources = *(*[]string)(unsafe.Pointer(&in.AlignedResources))
 	out.ScoringStrategy = (*ScoringStrategy)(unsafe.Pointer(in.ScoringStrategy))
 	out.AllowUnreportedNodes = in.AllowUnreportedNodes
+	out.UnenforcedPolicy = UnenforcedPolicy(in.UnenforcedPolicy)
 	return nil
 }
 
@@ -246,6 +248,7 @@ func Convert_config_QoSAwareNodeResourcesBalancedAllocationArgs_To_v1_QoSAwareNo
 
 func autoConvert_v1_QoSAwareNodeResourcesFitArgs_To_config_QoSAwareNodeResourcesFitArgs(in *QoSAwareNodeResourcesFitArgs, out *config.QoSAwareNodeResourcesFitArgs, s conversion.Scope) error {
 	out.ScoringStrategy = (*config.ScoringStrategy)(unsafe.Pointer(in.ScoringStrategy))
+	out.UnenforcedPolicy = config.UnenforcedPolicy(in.UnenforcedPolicy)
 	return nil
 }
 
@@ -256,6 +259,7 @@ func Convert_v1_QoSAwareNodeResourcesFitArgs_To_config_QoSAwareNodeResourcesFitA
 
 func autoConvert_config_QoSAwareNodeResourcesFitArgs_To_v1_QoSAwareNodeResourcesFitArgs(in *config.QoSAwareNodeResourcesFitArgs, out *QoSAwareNodeResourcesFitArgs, s conversion.Scope) error {
 	out.ScoringStrategy = (*ScoringStrategy)(unsafe.Pointer(in.ScoringStrategy))
+	out.UnenforcedPolicy = UnenforcedPolicy(in.UnenforcedPolicy)
 	return nil
 }
 

@@ -19,13 +19,13 @@ const (
 
 // ValidateQoSAwareNodeResourcesFitArgs returns all that is wrong with args, found at path.
 func ValidateQoSAwareNodeResourcesFitArgs(path *field.Path, args *config.QoSAwareNodeResourcesFitArgs) field.ErrorList {
+	errs := validateUnenforcedPolicy(path, args.UnenforcedPolicy)
 	path = path.Child("scoringStrategy")
 	s := args.ScoringStrategy
 	if s == nil {
-		return field.ErrorList{field.Required(path, "")}
+		return append(errs, field.Required(path, ""))
 	}
 
-	var errs field.ErrorList
 	types := []schedulerconfig.ScoringStrategyType{schedulerconfig.LeastAllocated, schedulerconfig.MostAllocated, schedulerconfig.RequestedToCapacityRatio}
 	if !slices.Contains(types, s.Type) {
 		errs = append(errs, field.NotSupported(path.Child("type"), s.Type, types))

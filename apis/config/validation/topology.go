@@ -11,7 +11,7 @@ import (
 
 // ValidateNodeResourceTopologyArgs returns all that is wrong with args, found at path.
 func ValidateNodeResourceTopologyArgs(path *field.Path, args *config.NodeResourceTopologyArgs) field.ErrorList {
-	var errs field.ErrorList
+	errs := validateUnenforcedPolicy(path, args.UnenforcedPolicy)
 	policies := []config.ResourcePluginPolicy{config.ResourcePluginPolicyDynamic, config.ResourcePluginPolicyNative}
 	if !slices.Contains(policies, args.ResourcePluginPolicy) {
 		errs = append(errs, field.NotSupported(path.Child("resourcePluginPolicy"), args.ResourcePluginPolicy, policies))
@@ -36,4 +36,12 @@ func ValidateNodeResourceTopologyArgs(path *field.Path, args *config.NodeResourc
 		}
 	}
 	return errs
+}
+
+func validateUnenforcedPolicy(path *field.Path, policy config.UnenforcedPolicy) field.ErrorList {
+	policies := []config.UnenforcedPolicy{config.UnenforcedPolicyRefuse, config.UnenforcedPolicyWarn}
+	if policy != "" && !slices.Contains(policies, policy) {
+		return field.ErrorList{field.NotSupported(path.Child("unenforcedPolicy"), policy, policies)}
+	}
+	return nil
 }

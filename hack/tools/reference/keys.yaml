@@ -7,6 +7,9 @@ sections:
   - key: ebb.sh/reclaimed
     kind: label
     meaning: '`"true"` has the pod [converted](../adoption.md) to run on lent capacity.'
+  - key: ebb.sh/lend
+    kind: annotation
+    meaning: '`"false"` on an online pod [keeps reclaimed pods off its node](../protection.md#a-node-to-itself).'
   - key: spark-role
     kind: label
     meaning: '`driver` keeps a pod from being converted.'
@@ -111,6 +114,12 @@ sections:
   - key: ebb.sh/terms
     kind: annotation
     meaning: 'Written by the agent: [how it came to the offer](../lending.md), as JSON.'
+  - key: ebb.sh/pins
+    kind: annotation
+    meaning: 'Written by the agent: those of `cpu` and `memory` that the kubelet [pins](../numa.md#dedicated_cores-on-a-vanilla-node), separated by commas.'
+  - key: ebb.sh/warnings
+    kind: annotation
+    meaning: 'Written by the agent: [what it does without](../agent.md#warnings), separated by commas.'
   - key: katalyst.kubewharf.io/overcommit_cpu_manager
     kind: annotation
     meaning: '`static` if the kubelet pins CPUs.'
@@ -140,6 +149,7 @@ others:
 - katalyst\.kubewharf\.io/reclaimed_ # how the resource names start
 - (app\.kubernetes\.io|(meta\.)?helm\.sh)/.* # on the chart's own objects
 - kubernetes\.io/hostname
+- kubernetes\.io/config\.source # on a sandbox, from the kubelet
 - topology\.kubernetes\.io/zone # for upstream's default spreading
 - kubectl\.kubernetes\.io/last-applied-configuration # only ever dropped
 - kubernetes\.io/serviceaccount # part of a path

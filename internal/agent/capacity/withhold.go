@@ -1,10 +1,12 @@
 package capacity
 
 import (
+	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/ebb-scheduler/ebb/internal/agent/sample"
 	"github.com/ebb-scheduler/ebb/internal/model/report"
 )
 
@@ -20,7 +22,7 @@ type Gate struct {
 }
 
 // Withheld returns the reasons for offering nothing at now.
-func (g *Gate) Withheld(node *v1.Node, canLimit bool, now time.Time) []report.WithholdReason {
+func (g *Gate) Withheld(node *v1.Node, pods []*sample.Pod, now time.Time) []report.WithholdReason {
 	// A cordoned node counts as warming up already. Otherwise waiting pods
 	// would take it between the uncordoning and the agent's next sample.
 	if g.cordoned || node.Spec.Unschedulable {
@@ -38,8 +40,8 @@ func (g *Gate) Withheld(node *v1.Node, canLimit bool, now time.Time) []report.Wi
 	if g.WarmUp > 0 && min(now.Sub(node.CreationTimestamp.Time), now.Sub(g.opened)) < g.WarmUp {
 		reasons = append(reasons, report.WarmUp)
 	}
-	if !canLimit {
-		reasons = append(reasons, report.CgroupsNotWritable)
+	if slices.ContainsFunc(pods, (*sample.Pod).ForbidsLending) {
+		reasons = append(reasons, report.ForbiddenByPod)
 	}
 	return reasons
 }

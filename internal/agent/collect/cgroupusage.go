@@ -3,71 +3,115 @@ package collect
 import (
 	"bytes"
 	"cmp"
+	"maps"
 	"os"
+	"slices"
 	"time"
 
+	"github.com/ebb-scheduler/ebb/internal/agent/kernfs"
 	"github.com/ebb-scheduler/ebb/internal/agent/sample"
 	"github.com/ebb-scheduler/ebb/internal/model/resources"
 )
 
-// Usage reads the figures without which a pod is unmeasured, and its RSS.
-func (c *Cgroups) Usage(cgroup *PodCgroup) (sample.Cgroup, error) {
-	cpuFile, cpuKey, cpuUnit := "/cpuacct.usage", "", time.Nanosecond
-	usageFile, inactiveKey, rssKey := "/memory.usage_in_bytes", "total_inactive_file ", "total_rss "
-	if cgroup.V2 {
-		cpuFile, cpuKey, cpuUnit = "/cpu.stat", "usage_usec ", time.Microsecond
-		usageFile, inactiveKey, rssKey = "/memory.current", "inactive_file ", "anon "
+// MemoryFiles name a cgroup's memory files and the lines of memory.stat, which differ between v1 and v2.
+type MemoryFiles struct {
+	Limit, Usage                   string
+	Anon, InactiveFile, ActiveFile string
+	Shared, Mapped                 string
+}
+
+// MemoryFiles returns the names for this cgroup.
+func (c *Cgroup) MemoryFiles() MemoryFiles {
+	if c.V2 {
+		return MemoryFiles{"memory.max", "memory.current", "anon ", "inactive_file ", "active_file ", "shmem ", "file_mapped "}
 	}
+	return MemoryFiles{"memory.limit_in_bytes", "memory.usage_in_bytes", "total_rss ", "total_inactive_file ", "total_active_file ", "total_shmem ", "total_mapped_file "}
+}
+
+// Usage reads the figures without which a pod is unmeasured, and its RSS.
+func (c *Cgroup) Usage(buf *kernfs.Buffer) (sample.Cgroup, error) {
+	cpuFile, cpuKey, cpuUnit := "cpuacct.usage", "", time.Nanosecond
+	if c.V2 {
+		cpuFile, cpuKey, cpuUnit = "cpu.stat", "usage_usec ", time.Microsecond
+	}
+	names := c.MemoryFiles()
 
 	var usage sample.Cgroup
-	cpu := c.buf.read(cgroup.CPUAcct + cpuFile)
-	usage.CPUTime = time.Duration(cpu.count(cpu.line(cpuKey), int64(cpuUnit)))
-	current := c.buf.read(cgroup.Memory + usageFile)
-	inUse := current.count(current.line(""), 1)
-	stat := c.buf.read(cgroup.Memory + "/memory.stat")
+	cpu := buf.Read(c.CPUAcct, cpuFile)
+	usage.CPUTime = time.Duration(cpu.Count(cpuKey, int64(cpuUnit)))
+	current := buf.Read(c.Memory, names.Usage)
+	inUse := current.Count("", 1)
+	stat := buf.Read(c.Memory, "memory.stat")
 	// The two files are read in turn, so the cache can exceed the total.
-	usage.WorkingSet = max(0, inUse-stat.count(stat.line(inactiveKey), 1))
-	if err := cmp.Or(cpu.err, current.err, stat.err); err != nil {
+	usage.WorkingSet = max(0, inUse-stat.Count(names.InactiveFile, 1))
+	if err := cmp.Or(cpu.Err, current.Err, stat.Err); err != nil {
 		return sample.Cgroup{}, err
 	}
-	if rss := stat.count(stat.line(rssKey), 1); stat.err == nil {
+	if rss := stat.Count(names.Anon, 1); stat.Err == nil {
 		usage.RSS = &rss
 	}
+	usage.ActiveCache = stat.Count(names.ActiveFile, 1)
 	return usage, nil
 }
 
 // MemoryPressure reads the share of the last 10 s in which a task of the cgroup
 // waited for memory. Only v2 has it.
-func (c *Cgroups) MemoryPressure(cgroup *PodCgroup) (*float64, error) {
-	return c.buf.pressure(cgroup.Memory + "/memory.pressure")
+func (c *Cgroup) MemoryPressure(buf *kernfs.Buffer) (*float64, error) {
+	return memoryPressure(buf, c.Memory, "memory.pressure")
 }
 
-// NUMAMemory reads the bytes that the cgroup holds on each NUMA node.
-func (c *Cgroups) NUMAMemory(cgroup *PodCgroup) (map[int]int64, error) {
-	keys, unit := []string{"hierarchical_total="}, int64(os.Getpagesize())
-	if cgroup.V2 {
-		keys, unit = []string{"anon ", "file "}, 1
+func memoryPressure(buf *kernfs.Buffer, dir, name string) (*float64, error) {
+	f := buf.Read(dir, name)
+	percent, _ := f.Stall()
+	if f.Err != nil {
+		return nil, f.Err
 	}
-	f := c.buf.read(cgroup.Memory + "/memory.numa_stat")
-	byNode := map[int]int64{}
-	for _, key := range keys {
-		for word := range bytes.FieldsSeq(f.line(key)) {
-			// Words are N<node>=<count>, but v1 starts with the sum.
-			if entry, ok := bytes.CutPrefix(word, []byte("N")); ok {
-				node, count, _ := bytes.Cut(entry, []byte("="))
-				id := int(f.count(node, 1))
-				byNode[id] = resources.SaturatingAdd(byNode[id], f.count(count, unit))
+	return &percent, nil
+}
+
+// CPUWait reads how long a task of the cgroup has waited for a CPU, other than for a limit of its own. Only v2
+// has it. A limited pod's containers must be read too, so its figure is nil while it hardly waits.
+func (c *Cgroup) CPUWait(buf *kernfs.Buffer, limited bool) (*time.Duration, error) {
+	pressure := buf.Read(c.CPU, "cpu.pressure")
+	percent, micros := pressure.Stall()
+	if pressure.Err != nil || limited && percent < 1 {
+		return nil, pressure.Err
+	}
+	if limited {
+		containers, err := c.Children()
+		if err != nil {
+			return nil, err
+		}
+		for _, cgroup := range append(slices.Collect(maps.Values(containers)), c) {
+			stat := buf.Read(cgroup.CPU, "cpu.stat")
+			if micros -= stat.Count("throttled_usec ", 1); stat.Err != nil {
+				return nil, stat.Err
 			}
 		}
 	}
-	if f.err != nil {
-		return nil, f.err
-	}
-	return byNode, nil
+	return new(time.Duration(micros) * time.Microsecond), nil
 }
 
-// Holds reports whether a cgroup's file of one line reads as value.
-func (c *Cgroups) Holds(dir, name, value string) bool {
-	f := c.buf.read(dir + "/" + name)
-	return string(f.line("")) == value
+// NUMAMemory reads the bytes that the cgroup holds on each NUMA node.
+func (c *Cgroup) NUMAMemory(buf *kernfs.Buffer) (map[int]int64, error) {
+	keys, unit := []string{"hierarchical_total="}, int64(os.Getpagesize())
+	if c.V2 {
+		keys, unit = []string{"anon ", "file "}, 1
+	}
+	f := buf.Read(c.Memory, "memory.numa_stat")
+	byNode := map[int]int64{}
+	for _, key := range keys {
+		for word := range bytes.FieldsSeq(f.Line(key)) {
+			// Words are N<node>=<count>, but v1 starts with the sum.
+			if entry, ok := bytes.CutPrefix(word, []byte("N")); ok {
+				node, count, _ := bytes.Cut(entry, []byte("="))
+				id := int(f.Parse(node, 1))
+				byNode[id] = resources.SaturatingAdd(byNode[id], f.Parse(count, unit))
+			}
+		}
+	}
+	if f.Err != nil {
+		return nil, f.Err
+	}
+	return byNode, nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/ebb-scheduler/ebb/internal/agent/kernfs"
 	"github.com/ebb-scheduler/ebb/internal/agent/sample"
 	"github.com/ebb-scheduler/ebb/test/fakenode"
 	"github.com/ebb-scheduler/ebb/test/framework/fuzzing"
@@ -79,12 +80,12 @@ func TestCgroupUsage(t *testing.T) {
 	for name, machine := range map[string]fakenode.Machine{"v1": {CgroupV1: true}, "v2": {Systemd: true}} {
 		t.Run(name, func(t *testing.T) {
 			node, pod := busyNode(t, machine)
-			cgroups := Cgroups{Root: node.Path("cgroup")}
+			cgroups, buf := NewCgroups(node.Path("cgroup")), new(kernfs.Buffer)
 			cgroup, err := cgroups.Find(pod)
 			must(t, err)
-			got, err := cgroups.Usage(cgroup)
+			got, err := cgroup.Usage(buf)
 			must(t, err)
-			got.NUMAMemory, err = cgroups.NUMAMemory(cgroup)
+			got.NUMAMemory, err = cgroup.NUMAMemory(buf)
 			must(t, err)
 			want := sample.Cgroup{CPUTime: 90 * time.Second, WorkingSet: 3 * gi, RSS: new(int64(3 * gi)), NUMAMemory: map[int]int64{0: 0, 1: 3*gi + 64<<20}}
 			if diff := cmp.Diff(want, got); diff != "" {
@@ -105,7 +106,8 @@ func TestFindFollowsTheKubeletsNames(t *testing.T) {
 	} {
 		root := t.TempDir()
 		must(t, errors.Join(os.MkdirAll(filepath.Join(root, test.dir), 0o755), os.WriteFile(filepath.Join(root, "cgroup.controllers"), nil, 0o644)))
-		cgroups := Cgroups{Root: root, KubeletRoot: test.kubeletRoot}
+		cgroups := NewCgroups(root)
+		cgroups.SetKubeletRoot(test.kubeletRoot)
 		if cgroup, err := cgroups.Find(objects.Pod("6f1c-42").Obj()); err != nil || cgroup.CPU != filepath.Join(root, test.dir) {
 			t.Errorf("%s: got %+v, %v", test.dir, cgroup, err)
 		}
@@ -123,11 +125,12 @@ func readAll(node *fakenode.Node, pod *v1.Pod) []any {
 		}
 		return value
 	}
-	proc, sysfs, cgroups := Proc{Root: node.Path("proc")}, Sysfs{Root: node.Path("sys")}, Cgroups{Root: node.Path("cgroup")}
+	proc, sysfs, cgroups := Proc{Root: node.Path("proc")}, Sysfs{Root: node.Path("sys")}, NewCgroups(node.Path("cgroup"))
 	cgroup, _ := cgroups.Find(pod) // Its folder stays.
+	buf := new(kernfs.Buffer)
 	return []any{
 		result(proc.Host()), result(proc.Load()), result(proc.MemoryPressure()), result(sysfs.Memory()), result(sysfs.Topology()),
-		result(cgroups.Usage(cgroup)), result(cgroups.NUMAMemory(cgroup)), result(cgroups.MemoryPressure(cgroup)),
+		result(cgroup.Usage(buf)), result(cgroup.NUMAMemory(buf)), result(cgroup.MemoryPressure(buf)), result(cgroup.CPUWait(buf, false)),
 	}
 }
 
@@ -136,7 +139,7 @@ func parsedFiles(node *fakenode.Node, pod *v1.Pod) []string {
 		"proc/stat", "proc/meminfo", "proc/loadavg", "proc/pressure/memory",
 		"sys/devices/system/node/node1/meminfo", "sys/devices/system/node/node1/cpulist", "sys/devices/system/cpu/cpu8/topology/physical_package_id",
 	}
-	for _, name := range strings.Fields("cpu.stat memory.current memory.stat memory.numa_stat memory.pressure") {
+	for _, name := range strings.Fields("cpu.stat memory.current memory.stat memory.numa_stat memory.pressure cpu.pressure") {
 		files = append(files, node.CgroupFile(pod, name))
 	}
 	return files

@@ -16,8 +16,8 @@ type KubeletConfig struct {
 	CgroupRoot            string `json:"cgroupRoot"`
 }
 
-// ReadKubeletConfig reads the kubelet's configuration file. On an error it returns
-// the zero Config, which stands for the kubelet's defaults.
+// ReadKubeletConfig reads the kubelet's configuration file. What that omits may
+// still be set by a flag or a drop-in file, so it must not be taken for a default.
 func ReadKubeletConfig(path string) (KubeletConfig, error) {
 	text, err := kube.ReadFile(path)
 	if err != nil {

@@ -54,11 +54,11 @@ func ReadAssignments(ctx context.Context, socket string) (*sample.Assignments, e
 // Assignments reads the answers of the pod-resources API.
 func Assignments(allocatable *podresourcesv1.AllocatableResourcesResponse, list *podresourcesv1.ListPodResourcesResponse) *sample.Assignments {
 	assignments := &sample.Assignments{
-		Allocatable: pinned(allocatable.GetCpuIds(), allocatable.GetMemory()),
+		Allocatable: pinned(allocatable.GetCpuIds(), allocatable.GetMemory(), allocatable.GetDevices()),
 		Pods:        map[types.NamespacedName]sample.Pinned{},
 	}
 	for _, pod := range list.GetPodResources() {
-		if held := pinnedTo(pod); !held.CPUs.IsEmpty() || len(held.MemoryBytes) > 0 {
+		if held := pinnedTo(pod); !held.CPUs.IsEmpty() || len(held.MemoryBytes)+len(held.Devices) > 0 {
 			assignments.Pods[types.NamespacedName{Namespace: pod.GetNamespace(), Name: pod.GetName()}] = held
 		}
 	}
@@ -68,7 +68,9 @@ func Assignments(allocatable *podresourcesv1.AllocatableResourcesResponse, list 
 // pinnedTo sums a pod's containers, unless a pod-level entry already includes them.
 func pinnedTo(pod *podresourcesv1.PodResources) sample.Pinned {
 	cpus, memory := pod.GetCpuIds(), pod.GetMemory()
+	var devices []*podresourcesv1.ContainerDevices
 	for _, container := range pod.GetContainers() {
+		devices = append(devices, container.GetDevices()...)
 		if len(pod.GetCpuIds()) == 0 {
 			cpus = append(cpus, container.GetCpuIds()...)
 		}
@@ -76,10 +78,10 @@ func pinnedTo(pod *podresourcesv1.PodResources) sample.Pinned {
 			memory = append(memory, container.GetMemory()...)
 		}
 	}
-	return pinned(cpus, memory)
+	return pinned(cpus, memory, devices)
 }
 
-func pinned(cpuIDs []int64, blocks []*podresourcesv1.ContainerMemory) sample.Pinned {
+func pinned(cpuIDs []int64, blocks []*podresourcesv1.ContainerMemory, devices []*podresourcesv1.ContainerDevices) sample.Pinned {
 	cpus := make([]int, len(cpuIDs))
 	for i, id := range cpuIDs {
 		cpus[i] = int(id)
@@ -97,5 +99,20 @@ func pinned(cpuIDs []int64, blocks []*podresourcesv1.ContainerMemory) sample.Pin
 			memory[name][id] = resources.SaturatingAdd(memory[name][id], int64(block.GetSize()/uint64(len(nodes))))
 		}
 	}
-	return sample.Pinned{CPUs: cpuset.New(cpus...), MemoryBytes: memory}
+	return sample.Pinned{CPUs: cpuset.New(cpus...), MemoryBytes: memory, Devices: countDevices(devices)}
+}
+
+// countDevices counts a device on each of its NUMA nodes, as the device manager does. That does not align one without any.
+func countDevices(groups []*podresourcesv1.ContainerDevices) map[v1.ResourceName]map[int]int64 {
+	counts := map[v1.ResourceName]map[int]int64{}
+	for _, group := range groups {
+		name := v1.ResourceName(group.GetResourceName())
+		for _, node := range group.GetTopology().GetNodes() {
+			if counts[name] == nil {
+				counts[name] = map[int]int64{}
+			}
+			counts[name][int(node.GetID())] += int64(len(group.GetDeviceIds()))
+		}
+	}
+	return counts
 }

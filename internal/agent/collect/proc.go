@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/procfs"
 	"k8s.io/utils/ptr"
 
+	"github.com/ebb-scheduler/ebb/internal/agent/kernfs"
 	"github.com/ebb-scheduler/ebb/internal/agent/sample"
 )
 
@@ -48,7 +49,7 @@ func (p *Proc) Load() (*float64, error) {
 
 // MemoryPressure reads the share of the last 10 s in which some task waited for memory.
 func (p *Proc) MemoryPressure() (*float64, error) {
-	return new(buffer).pressure(filepath.Join(p.Root, "pressure", "memory")) // Its format is that of a cgroup's.
+	return memoryPressure(new(kernfs.Buffer), p.Root, "pressure/memory") // Its format is that of a cgroup's.
 }
 
 // readProc names the file in any error.

@@ -5,12 +5,14 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ebb-scheduler/ebb/internal/agent/faultlog"
+	"github.com/ebb-scheduler/ebb/internal/agent/kernfs"
 	"github.com/ebb-scheduler/ebb/internal/agent/sample"
 )
 
@@ -22,12 +24,13 @@ type Reader struct {
 	// Detail says what else to read of each pod, given the node's figures.
 	Detail func(sample.Host) sample.Detail
 
+	buf    kernfs.Buffer
 	faults faultlog.Log
 }
 
 // Read returns a reading, or an error that names a required file. A pod whose
 // cgroup cannot be read costs only that pod its place in the reading.
-func (m *Reader) Read(ctx context.Context, now time.Time, pods []*v1.Pod) (*sample.Reading, error) {
+func (m *Reader) Read(ctx context.Context, now time.Time, pods []*sample.Pod) (*sample.Reading, error) {
 	reading := &sample.Reading{Taken: now, Cgroups: make(map[types.UID]sample.Cgroup, len(pods))}
 	var err error
 	if reading.Host, err = m.Proc.Host(); err != nil {
@@ -54,14 +57,15 @@ func (m *Reader) Read(ctx context.Context, now time.Time, pods []*v1.Pod) (*samp
 }
 
 // readPods returns the first error about a pod that should have been readable.
-func (m *Reader) readPods(ctx context.Context, reading *sample.Reading, pods []*v1.Pod) (usageErr error) {
+func (m *Reader) readPods(ctx context.Context, reading *sample.Reading, pods []*sample.Pod) (usageErr error) {
 	detail := m.Detail(reading.Host)
-	var pressureErr, numaErr error
+	anyReclaimed := slices.ContainsFunc(pods, func(pod *sample.Pod) bool { return pod.Reclaimed })
+	var pressureErr, numaErr, waitErr error
 	for _, pod := range pods {
-		cgroup, err := m.Cgroups.Find(pod)
+		cgroup, err := m.Cgroups.Find(pod.Pod)
 		var usage sample.Cgroup
 		if err == nil {
-			usage, err = m.Cgroups.Usage(cgroup)
+			usage, err = cgroup.Usage(&m.buf)
 		}
 		if err != nil {
 			if usageErr == nil && pod.Status.Phase == v1.PodRunning && pod.DeletionTimestamp == nil {
@@ -70,15 +74,21 @@ func (m *Reader) readPods(ctx context.Context, reading *sample.Reading, pods []*
 			continue
 		}
 		if detail.MemoryPressure && cgroup.V2 {
-			usage.MemoryPressure, err = m.Cgroups.MemoryPressure(cgroup)
+			usage.MemoryPressure, err = cgroup.MemoryPressure(&m.buf)
 			pressureErr = cmp.Or(pressureErr, err)
 		}
+		// No reclaimed pod runs on exclusive CPUs.
+		if anyReclaimed && cgroup.V2 && !pod.Reclaimed && !pod.ExclusiveCPUs {
+			usage.CPUWait, err = cgroup.CPUWait(&m.buf, pod.HasNativeCPULimit)
+			waitErr = cmp.Or(waitErr, err)
+		}
 		if detail.NUMAMemory {
-			usage.NUMAMemory, err = m.Cgroups.NUMAMemory(cgroup)
+			usage.NUMAMemory, err = cgroup.NUMAMemory(&m.buf)
 			numaErr = cmp.Or(numaErr, err)
 		}
 		reading.Cgroups[pod.UID] = usage
 	}
+	m.faults.Optional(ctx, "CPU pressure of pods", waitErr)
 	if detail.MemoryPressure {
 		m.faults.Optional(ctx, "memory pressure of pods", pressureErr)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/utils/cpuset"
 
+	"github.com/ebb-scheduler/ebb/internal/agent/kernfs"
 	"github.com/ebb-scheduler/ebb/internal/agent/sample"
 	"github.com/ebb-scheduler/ebb/internal/model/resources"
 )
@@ -17,7 +18,7 @@ import (
 // Sysfs reads the NUMA nodes from sysfs. It is not safe for concurrent use.
 type Sysfs struct {
 	Root string
-	buf  buffer
+	buf  kernfs.Buffer
 }
 
 func (s *Sysfs) path(format string, args ...any) string {
@@ -36,15 +37,15 @@ func (s *Sysfs) Memory() ([]sample.NUMAMemory, error) {
 		if err != nil {
 			continue // The folder also holds files such as "online".
 		}
-		f := s.buf.read(s.path("node/node%d/meminfo", id))
+		f := s.buf.Read(s.path("node/node%d", id), "meminfo")
 		prefix := fmt.Sprintf("Node %d ", id)
 		nodes = append(nodes, sample.NUMAMemory{
 			ID:        id,
-			Total:     f.kilobytes(prefix + "MemTotal:"),
-			Available: resources.SaturatingAdd(f.kilobytes(prefix+"MemFree:"), f.kilobytes(prefix+"Inactive(file):")),
+			Total:     f.Kilobytes(prefix + "MemTotal:"),
+			Available: resources.SaturatingAdd(f.Kilobytes(prefix+"MemFree:"), f.Kilobytes(prefix+"Inactive(file):")),
 		})
-		if f.err != nil {
-			return nil, f.err
+		if f.Err != nil {
+			return nil, f.Err
 		}
 	}
 	slices.SortFunc(nodes, func(a, b sample.NUMAMemory) int { return a.ID - b.ID })
@@ -76,20 +77,20 @@ func (s *Sysfs) Topology() ([]sample.NUMANode, error) {
 }
 
 func (s *Sysfs) cpus(node int) (cpuset.CPUSet, error) {
-	f := s.buf.read(s.path("node/node%d/cpulist", node))
-	cpus, err := cpuset.Parse(string(f.line("")))
+	f := s.buf.Read(s.path("node/node%d", node), "cpulist")
+	cpus, err := cpuset.Parse(string(f.Line("")))
 	if err != nil {
-		f.fail("%v", err)
+		f.Fail("%v", err)
 	}
-	return cpus, f.err
+	return cpus, f.Err
 }
 
 func (s *Sysfs) socket(cpu int) (int, error) {
-	f := s.buf.read(s.path("cpu/cpu%d/topology/physical_package_id", cpu))
-	id := f.line("")
+	f := s.buf.Read(s.path("cpu/cpu%d/topology", cpu), "physical_package_id")
+	id := f.Line("")
 	if string(id) == "-1" {
 		return 0, nil // The kernel's default, where the platform does not tell.
 	}
-	socket := int(f.count(id, 1))
-	return socket, f.err
+	socket := int(f.Parse(id, 1))
+	return socket, f.Err
 }

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"pgregory.net/rapid"
 
 	"github.com/ebb-scheduler/ebb/internal/agent/sample"
@@ -199,5 +200,23 @@ func TestNames(t *testing.T) {
 		if got := test.names.Has("foo"); got != test.want {
 			t.Errorf("%q has foo: %t", test.names, got)
 		}
+	}
+}
+
+func TestKillOrder(t *testing.T) {
+	pods := []*sample.Pod{
+		describe(objects.Pod("online").Label("tier", "spare")),
+		describe(batch("exempt").Label("hold", "")),
+		describe(batch("protected").Priority(-5)),
+		describe(batch("important").Priority(5)),
+		describe(batch("ordinary")),
+		describe(batch("leaving").Priority(9).With(func(p *v1.Pod) { p.DeletionTimestamp = &metav1.Time{} })),
+	}
+	var got []string
+	for _, pod := range KillOrder(pods, Safety{SkippedLabels: []string{"hold"}, OnlinePods: labels.Everything()}, sets.New[types.UID]("protected")) {
+		got = append(got, pod.Name)
+	}
+	if want := []string{"leaving", "ordinary", "important", "protected"}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }

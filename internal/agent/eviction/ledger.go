@@ -54,7 +54,6 @@ func (l *Ledger) Begin(now time.Time, latest *sample.Sample, pods []*sample.Pod)
 	for _, pod := range pods {
 		// A call can take effect after its caller has given up. Whoever ends the pod, room is coming.
 		if victim, refused := l.refused[pod.UID]; refused && pod.Terminating() {
-			delete(l.refused, pod.UID)
 			l.Gone(victim, now)
 		}
 	}
@@ -83,7 +82,11 @@ func (l *Ledger) Begin(now time.Time, latest *sample.Sample, pods []*sample.Pod)
 			continue
 		}
 		round.shared.ReclaimedLeft = round.shared.ReclaimedLeft || pod.Reclaimed
-		if _, refused := l.refused[pod.UID]; !refused && !leaving.Has(pod.UID) {
+		switch {
+		case leaving.Has(pod.UID):
+		case l.IsRefused(pod.UID):
+			round.shared.Refused = append(round.shared.Refused, pod)
+		default:
 			round.shared.Candidates = append(round.shared.Candidates, pod)
 			round.candidates[pod.UID] = pod
 		}
@@ -113,7 +116,7 @@ func (l *Ledger) updatePending(now time.Time, latest *sample.Sample, pods []*sam
 func (l *Ledger) Evicted(victim Victim, now time.Time) {
 	l.Gone(victim, now)
 	for _, source := range victim.Sources {
-		l.lastEviction[source.Name] = now
+		l.lastEviction[source.waitKey()] = now
 	}
 }
 
@@ -121,6 +124,7 @@ func (l *Ledger) Evicted(victim Victim, now time.Time) {
 func (l *Ledger) Gone(victim Victim, now time.Time) {
 	const longestGraceSeconds = 1 << 32 // More would overflow a Duration.
 	l.forgetPending(victim)
+	delete(l.refused, victim.Pod.UID)
 	deadline := now.Add(time.Duration(min(victim.GraceSeconds, longestGraceSeconds))*time.Second + stopMargin)
 	for _, source := range victim.Sources {
 		l.pending = append(l.pending, pendingEviction{uid: victim.Pod.UID, waitKey: source.waitKey(), deadline: deadline})
@@ -132,6 +136,15 @@ func (l *Ledger) Refused(victim Victim, now time.Time) {
 	l.forgetPending(victim)
 	l.refused[victim.Pod.UID] = victim
 	l.lastRefusal = now
+}
+
+// RefusedPods returns those of which IsRefused holds.
+func (l *Ledger) RefusedPods() sets.Set[types.UID] { return sets.KeySet(l.refused) }
+
+// IsRefused reports whether the pod stayed at the last attempt, which was a short while ago.
+func (l *Ledger) IsRefused(pod types.UID) bool {
+	_, refused := l.refused[pod]
+	return refused
 }
 
 func (l *Ledger) forgetPending(victim Victim) {

@@ -20,7 +20,7 @@ type Round struct {
 	lastEviction map[string]time.Time
 }
 
-// Victim is a pod to evict. Only Round.Victims makes one.
+// Victim is a pod to evict.
 type Victim struct {
 	Pod          *sample.Pod
 	GraceSeconds int64
@@ -33,11 +33,12 @@ type Victim struct {
 func (r *Round) Situation(source Source) Situation {
 	situation := r.shared
 	situation.Waiting = r.waiting.Has(source.waitKey())
-	situation.LastEviction = r.lastEviction[source.Name]
+	situation.LastEviction = r.lastEviction[source.waitKey()]
 	return situation
 }
 
 // Victims chooses from the answers, first evicted first. A negative burst is no limit.
+// It leaves those with a shortfall to Relief.
 func (r *Round) Victims(answers []Answer, burst int) []Victim {
 	var forced, unforced []Victim
 	taken := sets.New[string]()
@@ -47,11 +48,11 @@ func (r *Round) Victims(answers []Answer, burst int) []Victim {
 		}
 		for _, request := range r.admit(answer) {
 			taken.Insert(answer.Source.waitKey())
-			pod := r.candidates[request.UID]
-			victim := Victim{Pod: pod, GraceSeconds: grace(pod, request), Sources: []Source{answer.Source}, Reason: request.Reason}
-			if request.Forced {
+			switch victim := r.victim(answer, request); {
+			case answer.Shortfall > 0:
+			case request.Forced:
 				forced = merge(forced, victim)
-			} else {
+			default:
 				unforced = merge(unforced, victim)
 			}
 		}
@@ -80,7 +81,20 @@ func (r *Round) admit(answer Answer) []Request {
 	if r.waiting.Has(answer.Source.waitKey()) {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(answer.Requests), func(n Request) bool { return r.candidates[n.UID] == nil })
+	return slices.DeleteFunc(slices.Clone(answer.Requests), func(n Request) bool { return r.pod(answer, n.UID) == nil })
+}
+
+// pod returns nil unless the answer may name the pod.
+func (r *Round) pod(answer Answer, uid types.UID) *sample.Pod {
+	if i := slices.IndexFunc(r.shared.Refused, func(pod *sample.Pod) bool { return pod.UID == uid }); i >= 0 && answer.OverridesBudgets {
+		return r.shared.Refused[i]
+	}
+	return r.candidates[uid]
+}
+
+func (r *Round) victim(answer Answer, request Request) Victim {
+	pod := r.pod(answer, request.UID)
+	return Victim{Pod: pod, GraceSeconds: grace(pod, request), Sources: []Source{answer.Source}, Reason: request.Reason}
 }
 
 func grace(pod *sample.Pod, request Request) int64 {

@@ -25,15 +25,20 @@ type Safety struct {
 
 // Allows reports whether pod may be evicted.
 func (s Safety) Allows(pod *sample.Pod) bool {
-	owner := metav1.GetControllerOfNoCopy(pod)
 	switch {
-	case s.protects(pod), pod.Terminating(), pod.Level == qos.System, owner != nil && owner.Kind == "DaemonSet":
+	case s.Exempts(pod), pod.Terminating():
 		return false
 	case pod.Reclaimed:
 		return true
 	default:
 		return s.OnlinePods != nil && s.OnlinePods.Matches(labels.Set(pod.Labels))
 	}
+}
+
+// Exempts reports whether no rule may remove the pod, reclaimed or not.
+func (s Safety) Exempts(pod *sample.Pod) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return s.protects(pod) || pod.Level == qos.System || owner != nil && owner.Kind == "DaemonSet"
 }
 
 // protects reports whether pod is critical, static or exempt. Out-of-tree plugins are not even shown those.

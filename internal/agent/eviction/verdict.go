@@ -30,11 +30,13 @@ type Situation struct {
 	Unprotected []*sample.Pod
 	// Candidates are the Pods that may be evicted in this round.
 	Candidates []*sample.Pod
+	// Refused would be Candidates, had their eviction not been refused a short while ago.
+	Refused []*sample.Pod
 	// ReclaimedLeft is set while there is a reclaimed pod to evict, if only later.
 	ReclaimedLeft bool
 	// Waiting is set until the effect of the plugin's last victims can be seen.
 	Waiting bool
-	// LastEviction is when an eviction for the plugin was last accepted.
+	// LastEviction is when an eviction for the plugin, or for its shortage, was last accepted.
 	LastEviction time.Time
 }
 
@@ -58,6 +60,10 @@ type Verdict struct {
 	// Need says why the plugin needs a victim now, whether or not it found one.
 	Need     string
 	Requests []Request
+	// Shortfall, if positive, makes Requests a list in order, of which as many go as free this much.
+	Shortfall int64
+	// OverridesBudgets lets pods whose eviction is refused be deleted, if the others cannot cover the Shortfall.
+	OverridesBudgets bool
 }
 
 // Request asks for the eviction of a pod.
@@ -68,6 +74,8 @@ type Request struct {
 	Forced bool
 	// MaxGraceSeconds caps the pod's own grace period, if it is positive.
 	MaxGraceSeconds int64
+	// Frees is the pod's part of a Shortfall.
+	Frees int64
 }
 
 // Answer is a verdict and who gave it.

@@ -39,11 +39,13 @@ type Metrics struct {
 	EvictionStalled      *prometheus.GaugeVec
 	PluginErrors         *prometheus.CounterVec
 	PluginRegistrations  *prometheus.CounterVec
+	NRIContainers        *prometheus.CounterVec
 
 	reclaimedRequested, reclaimedUsed, offerWithheld *prometheus.GaugeVec
 
-	evictions *prometheus.CounterVec
-	podLabels []string
+	cpuShare, cpuIdle, nriConnected prometheus.Gauge
+	evictions                       *prometheus.CounterVec
+	podLabels                       []string
 }
 
 // New returns metrics that count evictions by these pod labels too. sampleAge returns seconds.
@@ -76,7 +78,7 @@ func New(podLabels []string, sampleAge func() float64) (*Metrics, error) {
 			Name: "ebb_agent_reclaimed_used", Help: "What reclaimed pods used in the last complete sample, in millicores or bytes.",
 		}, []string{"resource"}),
 		offerWithheld: factory.NewGaugeVec(prometheus.GaugeOpts{
-			Name: "ebb_agent_offer_withheld", Help: "1 while the node lends nothing for this reason: DryRun, LendingDisabled, WarmUp or CgroupsNotWritable.",
+			Name: "ebb_agent_offer_withheld", Help: "1 while the node lends nothing for this reason: DryRun, LendingDisabled, WarmUp, CgroupsNotWritable, NRINotConnected or ForbiddenByPod.",
 		}, []string{"reason"}),
 		ThresholdMet: factory.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "ebb_agent_threshold_met", Help: "A plugin's threshold: 0 not met, 1 soft, 2 hard.",
@@ -90,6 +92,18 @@ func New(podLabels []string, sampleAge func() float64) (*Metrics, error) {
 		PluginRegistrations: factory.NewCounterVec(prometheus.CounterOpts{
 			Name: "ebb_agent_plugin_registrations_total", Help: "Attempts to register an out-of-tree plugin: registered, refused or failed.",
 		}, []string{"plugin", "result"}),
+		cpuShare: factory.NewGauge(prometheus.GaugeOpts{
+			Name: "ebb_agent_cpu_share_percent", Help: "How much of their CPU limits the ceiling leaves reclaimed pods, from 10 to 100.",
+		}),
+		cpuIdle: factory.NewGauge(prometheus.GaugeOpts{
+			Name: "ebb_agent_cpu_idle_enabled", Help: "1 while reclaimed pods get idle priority. Whether the kernel allows it shows with the first one.",
+		}),
+		nriConnected: factory.NewGauge(prometheus.GaugeOpts{
+			Name: "ebb_agent_nri_connected", Help: "1 while the container runtime lets the agent limit containers before they start.",
+		}),
+		NRIContainers: factory.NewCounterVec(prometheus.CounterOpts{
+			Name: "ebb_agent_nri_containers_total", Help: "Containers that the runtime announced: limited, skipped, refused until their pod is seen, or failed.",
+		}, []string{"result"}),
 		evictions: factory.NewCounterVec(prometheus.CounterOpts{
 			Name: "ebb_agent_evictions_total",
 			Help: "Attempts to evict a pod: evicted, blocked by a PodDisruptionBudget, failed or dry_run. --eviction-pod-metric-labels adds labels.",
@@ -114,13 +128,23 @@ func (m *Metrics) ObserveSample(s *sample.Sample) {
 
 // SetWithheld records why the node lends nothing.
 func (m *Metrics) SetWithheld(reasons []report.WithholdReason) {
-	for _, reason := range []report.WithholdReason{report.DryRun, report.LendingDisabled, report.WarmUp, report.CgroupsNotWritable} {
-		var value float64
-		if slices.Contains(reasons, reason) {
-			value = 1
-		}
-		m.offerWithheld.WithLabelValues(string(reason)).Set(value)
+	for _, reason := range report.WithholdReasons() {
+		m.offerWithheld.WithLabelValues(string(reason)).Set(oneIf(slices.Contains(reasons, reason)))
 	}
+}
+
+// ObserveIsolation records what holds reclaimed pods back.
+func (m *Metrics) ObserveIsolation(sharePercent int64, idle, nriConnected bool) {
+	m.cpuShare.Set(float64(sharePercent))
+	m.cpuIdle.Set(oneIf(idle))
+	m.nriConnected.Set(oneIf(nriConnected))
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
 }
 
 // ExpectEvictions starts a plugin's usual series at 0. Evictions are rare on any

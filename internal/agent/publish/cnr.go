@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -101,6 +102,18 @@ func (c *CNR) forgetUnless(resourceVersion string) {
 	if c.stored != nil && c.stored.ResourceVersion != resourceVersion {
 		c.stored = nil
 	}
+}
+
+// LastPolicy returns the published topology policy, for an agent that has not learnt
+// it since its start. None is not trusted, as it is also the CRD's default.
+func (c *CNR) LastPolicy(ctx context.Context) (nodev1alpha1.TopologyPolicy, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	stored, err := c.load(ctx)
+	if stored == nil || !strings.HasSuffix(string(stored.Status.TopologyPolicy), "Level") {
+		return report.UnknownPolicy, err
+	}
+	return stored.Status.TopologyPolicy, nil
 }
 
 // load returns the stored object, or nil if there is none.

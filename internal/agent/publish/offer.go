@@ -3,6 +3,7 @@ package publish
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"reflect"
 	"strings"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/ebb-scheduler/ebb/internal/agent/capacity"
+	"github.com/ebb-scheduler/ebb/internal/agent/sample"
 	"github.com/ebb-scheduler/ebb/internal/model/report"
 	"github.com/ebb-scheduler/ebb/internal/model/resources"
 )
@@ -22,6 +24,7 @@ type Report struct {
 	Node     *v1.Node
 	Terms    report.Terms
 	Topology Topology
+	Warnings []report.Warning
 }
 
 // Topology is the node's NUMA zones and the kubelet's policy for them.
@@ -30,6 +33,7 @@ type Topology struct {
 	Known  bool
 	Zones  []*nodev1alpha1.TopologyZone
 	Policy nodev1alpha1.TopologyPolicy
+	Pins   report.Pins
 }
 
 type statusPatch struct {
@@ -66,6 +70,12 @@ func (o *Offer) Publish(ctx context.Context, report Report, now time.Time) (reso
 		return resources.Amounts{}, err
 	}
 
+	// The scheduler must know what the node cannot enforce before it sees any zones.
+	if changed := nodeAnnotations(stored, report); len(changed) > 0 {
+		if err := o.cnr.patch(ctx, mergePatch{Metadata: metadataPatch{Annotations: changed}}); err != nil {
+			return resources.Amounts{}, err
+		}
+	}
 	amount := o.next(stored, report.Terms, now)
 	res := stored.Status.Resources
 	status := topologyPatch(stored, report.Topology)
@@ -90,6 +100,23 @@ func (o *Offer) Publish(ctx context.Context, report Report, now time.Time) (reso
 		}
 	}
 	return amount, o.writeHeartbeat(ctx, stored, report.Terms, now)
+}
+
+// nodeAnnotations returns those that differ. Pins stay while they are unknown.
+func nodeAnnotations(stored *record, r Report) map[string]string {
+	words := make([]string, len(r.Warnings))
+	for i, warning := range r.Warnings {
+		words[i] = string(warning)
+	}
+	annotations := map[string]string{report.WarningsAnnotation: strings.Join(words, ",")}
+	if r.Topology.Pins.Known {
+		annotations[report.PinsAnnotation] = r.Topology.Pins.String()
+	}
+	maps.DeleteFunc(annotations, func(key, value string) bool {
+		present, found := stored.Annotations[key]
+		return found && present == value
+	})
+	return annotations
 }
 
 // next returns what to offer. A resource without a value yet goes straight to its target.
@@ -132,8 +159,9 @@ func topologyPatch(stored *record, topology Topology) statusPatch {
 	if topology.Known && (damaged || !equalsJSON(zones, topology.Zones)) {
 		patch.TopologyZone, count = &topology.Zones, len(topology.Zones)
 	}
-	if count == 0 {
-		patch.TopologyPolicy = nodev1alpha1.TopologyPolicyNone
+	// Such a policy without zones would be malformed.
+	if count == 0 && sample.RefusesPods(topology.Policy) {
+		patch.TopologyPolicy = report.UnknownPolicy
 	}
 	return patch
 }

@@ -7,6 +7,7 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
 	"github.com/ebb-scheduler/ebb/internal/model/resources"
 )
 
@@ -18,6 +19,10 @@ type Pod struct {
 	Reclaimed bool
 	// Request is native, and ReclaimedRequest what the pod borrows.
 	Request, ReclaimedRequest resources.Amounts
+	// Limits are what ebb holds a reclaimed pod to. A resource is 0 if it has none.
+	Limits resources.Amounts
+	// HasNativeCPULimit is set if the kubelet throttles the pod or one of its containers.
+	HasNativeCPULimit bool
 	// Baseline pods belong to their workload's control group.
 	Baseline bool
 	// ExclusiveCPUs is set if the kubelet has pinned CPUs to the pod.
@@ -29,6 +34,8 @@ type Pod struct {
 // Usage is what a pod used in a sample.
 type Usage struct {
 	Amount resources.Amounts
+	// CPUPressure is the percentage of the time by which CPUWait grew, or 0 if that is unknown.
+	CPUPressure float64
 	Cgroup
 }
 
@@ -38,11 +45,13 @@ func Describe(pod *v1.Pod, classifier qos.Classifier) *Pod {
 	// During a resize the larger of the old and the new request counts, as it does for the scheduler.
 	resizing := resourcehelper.PodResourcesOptions{UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true}
 	return &Pod{
-		Pod:              pod,
-		Level:            level,
-		Reclaimed:        level == qos.Reclaimed || !borrowed.IsZero(),
-		Request:          resources.NativeAmounts(resourcehelper.PodRequests(pod, resizing)),
-		ReclaimedRequest: resources.Amounts{MilliCPU: borrowed.MilliCPU, Memory: borrowed.Memory},
+		Pod:               pod,
+		Level:             level,
+		Limits:            podLimits(pod),
+		HasNativeCPULimit: resources.NativeAmounts(resourcehelper.PodLimits(pod, resourcehelper.PodResourcesOptions{})).MilliCPU > 0,
+		Reclaimed:         level == qos.Reclaimed || !borrowed.IsZero(),
+		Request:           resources.NativeAmounts(resourcehelper.PodRequests(pod, resizing)),
+		ReclaimedRequest:  resources.Amounts{MilliCPU: borrowed.MilliCPU, Memory: borrowed.Memory},
 	}
 }
 
@@ -72,6 +81,11 @@ func (d *Describer) Describe(objects []*v1.Pod) []*Pod {
 
 // Terminating reports whether the pod has been told to stop.
 func (p *Pod) Terminating() bool { return p.DeletionTimestamp != nil }
+
+// ForbidsLending reports whether the pod is a service that wants no reclaimed pod on its node.
+func (p *Pod) ForbidsLending() bool {
+	return !p.Reclaimed && p.Annotations[report.LendAnnotation] == "false"
+}
 
 // Borrowed sums the reclaimed requests of the pods that are not terminating.
 func Borrowed(pods []*Pod) resources.Amounts {

@@ -48,10 +48,14 @@ type Cgroup struct {
 	CPUTime time.Duration
 	// WorkingSet is the memory in use, less inactive page cache.
 	WorkingSet int64
+	// ActiveCache is the part of that which the node counts as available.
+	ActiveCache int64
 	// RSS is the anonymous memory, if known.
 	RSS *int64
 	// MemoryPressure is the "some avg10" stall percentage, if it was read.
 	MemoryPressure *float64
+	// CPUWait grows while a task waits for a CPU and not for the pod's own limit. It is nil if it was not read.
+	CPUWait *time.Duration
 	// NUMAMemory is the memory in use by NUMA node, if it was read.
 	NUMAMemory map[int]int64
 }

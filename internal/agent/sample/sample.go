@@ -45,6 +45,8 @@ type Sample struct {
 	// UsedIsIncomplete is set when a running reclaimed pod could not be read. Its
 	// use then passes for the system's, which is no ground for an eviction.
 	UsedIsIncomplete bool
+	// CPUShare is the percentage of their CPU limits that reclaimed pods were allowed, or 0 if it is unknown.
+	CPUShare int64
 }
 
 // Fresh reports whether s exists and still describes the present.
@@ -112,6 +114,9 @@ func (se *Series) Next(reading *Reading, node *v1.Node, pods []*Pod) (*Sample, e
 			continue
 		}
 		pod.Usage = &Usage{Amount: resources.Amounts{MilliCPU: milli, Memory: now.WorkingSet}, Cgroup: now}
+		if before.CPUWait != nil && now.CPUWait != nil {
+			pod.Usage.CPUPressure = min(max(0, 100*float64(*now.CPUWait-*before.CPUWait)/float64(span.elapsed)), 100)
+		}
 		measured = measured.Plus(pod.Usage.Amount)
 		if !pod.Reclaimed {
 			online = online.Plus(pod.Usage.Amount)

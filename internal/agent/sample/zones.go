@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/cpuset"
+
+	"github.com/ebb-scheduler/ebb/internal/model/report"
 )
 
 // NUMANode is a NUMA node that has CPUs.
@@ -20,14 +22,16 @@ type NUMANode struct {
 	MemoryBytes int64
 }
 
-// Pinned is what the CPU and memory managers hand out.
+// Pinned is what the CPU, memory and device managers hand out.
 type Pinned struct {
 	CPUs cpuset.CPUSet
 	// MemoryBytes has memory and each size of huge page, by NUMA node.
 	MemoryBytes map[v1.ResourceName]map[int]int64
+	// Devices counts those that have a NUMA node, by that node.
+	Devices map[v1.ResourceName]map[int]int64
 }
 
-// Assignments are the state of the kubelet's CPU and memory managers.
+// Assignments are the state of those managers.
 type Assignments struct {
 	// Allocatable is empty for a resource whose manager is off.
 	Allocatable Pinned
@@ -43,6 +47,14 @@ func (a *Assignments) Of(pod *v1.Pod) Pinned {
 	return a.Pods[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}]
 }
 
+// Pins says what the kubelet can pin. It is not known of nil Assignments.
+func (a *Assignments) Pins() report.Pins {
+	if a == nil {
+		return report.Pins{}
+	}
+	return report.Pins{Known: true, CPU: !a.Allocatable.CPUs.IsEmpty(), Memory: len(a.Allocatable.MemoryBytes[v1.ResourceMemory]) > 0}
+}
+
 // TopologyPolicy translates the kubelet's topologyManagerPolicy and topologyManagerScope.
 func TopologyPolicy(policy, scope string) nodev1alpha1.TopologyPolicy {
 	var container, pod nodev1alpha1.TopologyPolicy
@@ -53,8 +65,10 @@ func TopologyPolicy(policy, scope string) nodev1alpha1.TopologyPolicy {
 		container, pod = nodev1alpha1.TopologyPolicyRestrictedContainerLevel, nodev1alpha1.TopologyPolicyRestrictedPodLevel
 	case "best-effort":
 		container, pod = nodev1alpha1.TopologyPolicyBestEffortContainerLevel, nodev1alpha1.TopologyPolicyBestEffortPodLevel
-	default:
+	case "none":
 		return nodev1alpha1.TopologyPolicyNone
+	default:
+		return report.UnknownPolicy
 	}
 	if scope == "pod" {
 		return pod
@@ -62,8 +76,8 @@ func TopologyPolicy(policy, scope string) nodev1alpha1.TopologyPolicy {
 	return container
 }
 
-// refusesPods reports whether a kubelet with this policy turns away pods that it cannot align.
-func refusesPods(policy nodev1alpha1.TopologyPolicy) bool {
+// RefusesPods reports whether a kubelet with this policy may turn away pods that it cannot align.
+func RefusesPods(policy nodev1alpha1.TopologyPolicy) bool {
 	return policy != nodev1alpha1.TopologyPolicyNone &&
 		policy != nodev1alpha1.TopologyPolicyBestEffortContainerLevel &&
 		policy != nodev1alpha1.TopologyPolicyBestEffortPodLevel
@@ -79,7 +93,7 @@ func Zones(nodes []NUMANode, assigned *Assignments, policy nodev1alpha1.Topology
 		// Under a policy that refuses pods, the scheduler aligns every resource
 		// that zones list. One that the kubelet does not pin must stay unlisted,
 		// or pods would wait for an alignment that nothing asks of them.
-		if !refusesPods(policy) {
+		if !RefusesPods(policy) {
 			maps.Copy(allocatable, capacity)
 		}
 		if !assigned.Allocatable.CPUs.IsEmpty() {
@@ -87,6 +101,9 @@ func Zones(nodes []NUMANode, assigned *Assignments, policy nodev1alpha1.Topology
 		}
 		for name, byNode := range assigned.Allocatable.MemoryBytes {
 			allocatable[name] = bytes(byNode[node.ID])
+		}
+		for _, list := range []v1.ResourceList{capacity, allocatable} {
+			addDevices(list, assigned.Allocatable, node.ID)
 		}
 		children[node.Socket] = append(children[node.Socket], &nodev1alpha1.TopologyZone{
 			Type:        nodev1alpha1.TopologyTypeNuma,
@@ -117,12 +134,20 @@ func allocations(node NUMANode, assigned *Assignments, pods []*v1.Pod) []*nodev1
 				requests[name] = bytes(byNode[node.ID])
 			}
 		}
-		if len(requests) > 0 {
+		if addDevices(requests, held, node.ID); len(requests) > 0 {
 			list = append(list, &nodev1alpha1.Allocation{Consumer: pod.Namespace + "/" + pod.Name + "/" + string(pod.UID), Requests: &requests})
 		}
 	}
 	slices.SortFunc(list, func(a, b *nodev1alpha1.Allocation) int { return cmp.Compare(a.Consumer, b.Consumer) })
 	return list
+}
+
+func addDevices(to v1.ResourceList, pinned Pinned, node int) {
+	for name, byNode := range pinned.Devices {
+		if byNode[node] > 0 {
+			to[name] = *resource.NewQuantity(byNode[node], resource.DecimalSI)
+		}
+	}
 }
 
 func cpuCount(cpus cpuset.CPUSet) resource.Quantity {

@@ -13,7 +13,8 @@ import (
 
 func TestPolicy(t *testing.T) {
 	for config, want := range map[[2]string]nodev1alpha1.TopologyPolicy{
-		{"", ""}:                    "None",
+		{"", ""}:                    "Unknown",
+		{"one-from-the-future", ""}: "Unknown",
 		{"none", "pod"}:             "None",
 		{"single-numa-node", ""}:    "SingleNUMANodeContainerLevel",
 		{"single-numa-node", "pod"}: "SingleNUMANodePodLevel",

@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/client-go/kubernetes"
 	componentconfig "k8s.io/component-base/config"
@@ -19,6 +20,7 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/cli/snapshot"
 	"github.com/ebb-scheduler/ebb/internal/cli/top"
 	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
 	"github.com/ebb-scheduler/ebb/internal/scheduler/state/usage"
 )
 
@@ -130,5 +132,32 @@ func (f *Findings) Dependents(s *snapshot.Snapshot, config *schedulerconfig.Kube
 	f.Add(OK, borrowing, "lent capacity is asked for by %s", output.Count(len(borrowing), "pod"))
 	if stray != nil {
 		f.Add(Warning, stray, "pending pods that ask for lent capacity, but name another scheduler: %d", len(stray))
+	}
+}
+
+// AgentWarnings names the nodes whose agents do without something.
+func (f *Findings) AgentWarnings(s *snapshot.Snapshot) {
+	var reports []*report.Report
+	for _, object := range snapshot.All[*unstructured.Unstructured](s, snapshot.Reports) {
+		reports = append(reports, report.Parse(object))
+	}
+	for _, check := range []struct {
+		warning report.Warning
+		finding string
+	}{
+		{report.NoNRI, "without NRI, on which a container may start before its limits are written"},
+		{report.NoIdlePriority, "whose kernel cannot give reclaimed pods idle priority"},
+		{report.KubeletConfigUnread, "whose kubelet's configuration cannot be read, so that the topology policy is unknown or may be old"},
+		{report.PodResourcesUnread, "whose kubelet's pod-resources socket gives no answer, so that NUMA zones are missing or may be old"},
+	} {
+		var nodes []string
+		for _, r := range reports {
+			if r.Warns(check.warning) {
+				nodes = append(nodes, r.Name)
+			}
+		}
+		if slices.Sort(nodes); len(nodes) > 0 {
+			f.Add(Warning, nodes, "nodes %s: %d", check.finding, len(nodes))
+		}
 	}
 }

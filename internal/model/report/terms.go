@@ -9,6 +9,8 @@ const (
 	TermsAnnotation = "ebb.sh/terms"
 	// LendLabel, set to "false" on a Node, withholds its offer.
 	LendLabel = "ebb.sh/lend"
+	// LendAnnotation, set to "false" on an online pod, keeps reclaimed pods off its node.
+	LendAnnotation = LendLabel
 )
 
 // WithholdReason says why a node offers nothing although it may be idle.
@@ -23,7 +25,16 @@ const (
 	WarmUp WithholdReason = "WarmUp"
 	// CgroupsNotWritable means that the agent could not hold reclaimed pods to their limits.
 	CgroupsNotWritable WithholdReason = "CgroupsNotWritable"
+	// NRINotConnected means that the runtime has an NRI socket, on which the agent has had no connection for a minute.
+	NRINotConnected WithholdReason = "NRINotConnected"
+	// ForbiddenByPod means that an online pod's LendAnnotation is "false".
+	ForbiddenByPod WithholdReason = "ForbiddenByPod"
 )
+
+// WithholdReasons lists them all.
+func WithholdReasons() []WithholdReason {
+	return []WithholdReason{DryRun, LendingDisabled, WarmUp, CgroupsNotWritable, NRINotConnected, ForbiddenByPod}
+}
 
 // Terms explain an offer.
 type Terms struct {

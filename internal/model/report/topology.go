@@ -35,6 +35,10 @@ const (
 	maxConsumers   = 2048
 )
 
+// UnknownPolicy is what ebb's agent reports if it cannot tell how the kubelet aligns pods. A pod
+// must then fit one zone as a whole, which every policy admits. Without zones, nothing is checked.
+const UnknownPolicy nodev1alpha1.TopologyPolicy = "Unknown"
+
 // Alignment is a topology policy without its scope.
 type Alignment int
 
@@ -54,6 +58,7 @@ type Topology struct {
 	// PodScope is whether the node places a pod as one unit.
 	PodScope bool
 
+	Pins Pins
 	// Resources are the names in any zone's allocatable, sorted. The amounts in
 	// Zones are in this order, and in the scheduler's units.
 	Resources []v1.ResourceName
@@ -92,7 +97,7 @@ func parseTopology(object *unstructured.Unstructured) Topology {
 	status, _ := object.Object["status"].(map[string]any) // The schema allows nothing else.
 	path := field.NewPath("status")
 
-	var t Topology
+	t := Topology{Pins: parsePins(object.GetAnnotations())}
 	if t.Err = t.parsePolicy(status, path); t.Err == nil {
 		if err := t.parseZones(status, path); t.Alignment != Unaligned {
 			t.Err = err
@@ -113,6 +118,10 @@ func (t *Topology) parsePolicy(status map[string]any, path *field.Path) error {
 		t.Alignment = Restricted
 	case nodev1alpha1.TopologyPolicyNumericContainerLevel, nodev1alpha1.TopologyPolicyNumericPodLevel:
 		t.Alignment = Numeric
+	case UnknownPolicy:
+		if zones, _ := status["topologyZone"].([]any); len(zones) > 0 {
+			t.Alignment, t.PodScope = SingleZone, true
+		}
 	case nodev1alpha1.TopologyPolicyBestEffortContainerLevel, nodev1alpha1.TopologyPolicyBestEffortPodLevel,
 		nodev1alpha1.TopologyPolicyNone, "none", "":
 	default:
@@ -195,6 +204,7 @@ func (t *Topology) digest() uint64 {
 		}
 	}
 	h.WriteString(strconv.Quote(string(t.Policy)))
+	maphash.WriteComparable(&h, t.Pins)
 	if t.Err != nil {
 		h.WriteString(t.Err.Error())
 	}

@@ -68,6 +68,7 @@ func (o Options) Rewrite(meta *metav1.ObjectMeta, spec *v1.PodSpec) error {
 	if err := moveResources(converted, meta.Annotations[limitRangerAnnotation]); err != nil {
 		return err
 	}
+	resolveEnv(converted)
 	*spec = *converted
 
 	metav1.SetMetaDataAnnotation(meta, qos.LevelAnnotation, string(qos.Reclaimed))

@@ -30,6 +30,9 @@ const (
 type Pod struct {
 	binding Binding
 	err     error
+	promise Promise
+	// native is a dedicated_cores pod under the kubelet's rules, if it was read under others.
+	native *Pod
 	// containers are in the kubelet's order: init containers first.
 	containers []container
 	main       int
@@ -97,6 +100,7 @@ func newRequests(list v1.ResourceList) requests {
 // NewPod reads a pod.
 func (r *Rules) NewPod(pod *v1.Pod) *Pod {
 	p := &Pod{containers: make([]container, 0, len(pod.Spec.InitContainers)+len(pod.Spec.Containers))}
+	p.promise = PromiseOf(pod, r.Classifier)
 	pinned := r.Native && isPinned(pod)
 	p.main = len(pod.Spec.InitContainers)
 	wholeCPUs := true
@@ -121,6 +125,9 @@ func (r *Rules) NewPod(pod *v1.Pod) *Pod {
 		p.binding, p.err = BindingOf(pod, r.Classifier)
 		p.checked = p.binding >= Bound && p.main < len(p.containers)
 		p.needsReport, p.scored = p.checked, p.checked
+		if p.binding >= Dedicated {
+			p.native = (&Rules{Native: true, Classifier: r.Classifier}).NewPod(pod)
+		}
 		return p
 	}
 	p.whole = p.asOneUnit(pod)
@@ -135,10 +142,14 @@ func (p *Pod) Err() error { return p.err }
 
 // Signature is equal for pods that get the same verdict and score on every node.
 func (p *Pod) Signature() string {
-	if !p.checked && !p.scored {
+	if !p.checked && !p.scored && p.promise.Binding == Shared {
 		return ""
 	}
-	signature := fmt.Appendln(nil, p.binding, p.main, p.checked, p.needsReport, p.scored, p.splitByte, p.whole)
+	var signature []byte
+	if p.native != nil {
+		signature = []byte(p.native.Signature())
+	}
+	signature = fmt.Appendln(signature, p.promise, p.binding, p.main, p.checked, p.needsReport, p.scored, p.splitByte, p.whole)
 	for _, c := range p.containers {
 		signature = fmt.Appendln(signature, c.temporary, c.requests, c.aligned)
 	}

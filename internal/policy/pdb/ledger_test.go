@@ -106,7 +106,7 @@ func TestRoomAndEasing(t *testing.T) {
 		step.do()
 		after := l.View()
 		if after.DisruptionsAllowed(web) != step.allowed || relaxed != step.relaxed || after.RelaxedSince(before, web) != step.relaxed {
-			t.Errorf("%s: room %d, notified %t, eased since %t; want room %d and both %t",
+			t.Errorf("%s: room %d, notified %t, grown since %t; want room %d and both %t",
 				step.name, after.DisruptionsAllowed(web), relaxed, after.RelaxedSince(before, web), step.allowed, step.relaxed)
 		}
 	}

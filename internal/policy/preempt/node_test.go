@@ -121,7 +121,7 @@ func TestVictims(t *testing.T) {
 		cluster: newCluster(p(4), pods{pod("a", 10, 4, in(&guarded))}, pods{pod("b", 10, 4, in(&guarded), optedOut)}),
 		want:    "none", reasons: []string{"victims are not preemptible", "victims are not preemptible"},
 	}, {
-		name:    "a group's members draw on a budget together",
+		name:    "a group's members are charged to a budget together",
 		cluster: newCluster(p(4), pods{pod("a", 10, 4, in(&budgeted), under("x"))}, pods{pod("b", 10, 4, in(&budgeted), under("x"))}, pods{pod("c", 50, 4)}),
 		room:    map[string]int32{"x": 1},
 		want:    "n3: c",

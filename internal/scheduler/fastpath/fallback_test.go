@@ -177,7 +177,7 @@ func TestPreFilterRunsOnceForAPodThatFallsBack(t *testing.T) {
 	}
 }
 
-func TestPastTheAllowanceAClassIsJudgedWhenItComesAgain(t *testing.T) {
+func TestPastTheLimitAClassIsEvaluatedWhenItComesAgain(t *testing.T) {
 	r := newRig(t, testConfig(t), nil)
 	r.path.limiter = newClassLimiter{flowcontrol.NewTokenBucketPassiveRateLimiterWithClock(1, 1, r.clock)}
 	r.addNodes(fewNodes + 1)

@@ -11,13 +11,12 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
 	"github.com/ebb-scheduler/ebb/internal/policy/numa"
 	"github.com/ebb-scheduler/ebb/internal/scheduler/config/profile"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state/reports"
 	"github.com/ebb-scheduler/ebb/internal/scheduler/state/usage"
 )
-
-// ReasonNUMANotEnforced is the reason of WarnIfNUMANotEnforced's event.
-const ReasonNUMANotEnforced = "NUMANotEnforced"
 
 const (
 	binding   = consts.PodAnnotationMemoryEnhancementNumaBinding
@@ -40,23 +39,30 @@ func (s *State) whyNotChecked(state fwk.CycleState, pod *v1.Pod, node string) st
 	return "the scheduler's profile does not filter with NodeResourceTopology"
 }
 
-// WarnIfNUMANotEnforced tells the owner of a pod that asks for NUMA binding if the scheduler did not check it.
+// WarnIfNUMANotEnforced tells the owner of a pod that asks for pinning if the node may not give it.
 // Several plugins call it from Reserve, so that a profile without NodeResourceTopology warns too; one event is sent.
-func (s *State) WarnIfNUMANotEnforced(classifier qos.Classifier, state fwk.CycleState, pod *v1.Pod, node string) {
+func (s *State) WarnIfNUMANotEnforced(classifier qos.Classifier, state fwk.CycleState, pod *v1.Pod, node string, reports *reports.View) {
 	asked, why := numaRequest(pod, classifier)
-	if len(asked) == 0 {
-		return
+	var vanilla bool
+	if promise := numa.PromiseOf(pod, classifier); promise.Binding >= numa.Dedicated {
+		if cnr := reports.Get(node); cnr != nil && cnr.Topology.Pins.Known {
+			vanilla = true
+			if broken := promise.BrokenOn(&cnr.Topology); broken != "" {
+				asked, why = slices.Insert(asked, 0, string(qos.Dedicated)), broken
+			}
+		}
+	}
+	if why == "" && len(asked) > 0 && !vanilla {
+		why = s.whyNotChecked(state, pod, node)
 	}
 	if why == "" {
-		if why = s.whyNotChecked(state, pod, node); why == "" {
-			return
-		}
+		return
 	}
 	usage.OncePerCycle(state, warnedKey, func() struct{} {
 		// Without a resource version, the recorder folds the warnings of further
 		// attempts, as after a failed binding, into the same event.
 		regarding := &v1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
-		s.handle.EventRecorder().Eventf(regarding, nil, v1.EventTypeWarning, ReasonNUMANotEnforced, "Scheduling",
+		s.handle.EventRecorder().Eventf(regarding, nil, v1.EventTypeWarning, report.ReasonNUMANotEnforced, "Scheduling",
 			"%s not enforced: %.800s", strings.Join(asked, " and "), why)
 		return struct{}{}
 	})

@@ -92,6 +92,8 @@ scheduler:
     policy: auto
     # For native: a node without a CustomNodeResource takes any pod.
     allowUnreportedNodes: true
+    # Refuse keeps a dedicated_cores pod off nodes that cannot pin it as it asks. Warn only sends an event.
+    unenforcedPolicy: Refuse
   # Keep pinned CPUs from being oversold on overcommitted nodes.
   overcommitment: false
   # Arguments of QoSAwarePreemption, such as preemptMinIntervalSeconds: 60.
@@ -141,6 +143,13 @@ agent:
     warmUp: 10m
   # Write reclaimed pods' limits to their cgroups. The kubelet sets none.
   enforceLimits: true
+  # Kill reclaimed pods on the node when memory runs out too fast for an eviction. It needs enforceLimits.
+  memoryGuard: true
+  nri:
+    # Write the limits before a container starts. Whoever reaches this socket is root on the node.
+    enabled: true
+    # The folder of the runtime's nri.sock. Where it has none, the agent does without.
+    dir: /var/run/nri
 
   eviction:
     # Built-in plugins: a name turns one on, -name off, and * all others on.
@@ -163,9 +172,12 @@ agent:
 
   # Where the node mounts its cgroups.
   cgroupRoot: /sys/fs/cgroup
-  # The kubelet's paths on the node. NUMA zones need them; each may be "".
   kubelet:
+    # The folder of the kubelet's pod-resources socket, which NUMA zones need. It may be "".
     podResourcesDir: /var/lib/kubelet/pod-resources
+    # Ask the kubelet for its settings, on its own port. It answers from Kubernetes 1.33.
+    configz: true
+    # The file that stands in where it does not answer. It may be "".
     configFile: /var/lib/kubelet/config.yaml
   # Where SELinux is enforcing, a type that may use those paths, such as spc_t.
   seLinuxOptions: {}

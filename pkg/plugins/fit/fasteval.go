@@ -4,6 +4,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
 	"github.com/ebb-scheduler/ebb/internal/scheduler/state/usage"
 )
 
@@ -18,7 +19,7 @@ func (pl *plugin) FastEval(state fwk.CycleState, pod *v1.Pod) usage.FastEval {
 		switch {
 		case needsOffer && (!node.Lends || !requests.Reclaimed.Within(node.Offer.Minus(node.Borrowed()))):
 			return usage.FastRejects, 0
-		case node.Tainted || requests.LevelErr != nil || requests.InitBorrows:
+		case node.Tainted || requests.LevelErr != nil || requests.InitBorrows || node.Reported && requests.Level == qos.Dedicated:
 			return usage.FastUnknown, 0
 		}
 		loads, _ := pl.calculator.SummaryLoads(&buffer, requests, node) // No loads score 0.

@@ -8,6 +8,7 @@ package fit
 
 import (
 	"context"
+	configapi "github.com/ebb-scheduler/ebb/apis/config"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -53,6 +54,8 @@ type plugin struct {
 	compareTolerations bool
 	// queuesResizes is whether running pods come back to make room for a resize.
 	queuesResizes bool
+	// refusesUnenforced is whether a pod keeps off nodes that cannot keep its promise.
+	refusesUnenforced bool
 }
 
 var (
@@ -88,6 +91,7 @@ func Factory(classifier qos.Classifier) frameworkruntime.PluginFactory {
 			native:             scoring.NewStrategy(s.Type, shapeOf(s.RequestedToCapacityRatio)),
 			reclaimed:          scoring.NewStrategy(s.Type, shapeOf(s.ReclaimedRequestedToCapacityRatio)),
 			requeuer:           requeuer,
+			refusesUnenforced:  args.UnenforcedPolicy != configapi.UnenforcedPolicyWarn,
 			compareTolerations: utilfeature.DefaultFeatureGate.Enabled(features.TaintTolerationComparisonOperators),
 			queuesResizes:      utilfeature.DefaultFeatureGate.Enabled(features.InPlacePodVerticalScalingSchedulerPreemption),
 		}
@@ -169,10 +173,21 @@ func (pl *plugin) Filter(ctx context.Context, state fwk.CycleState, pod *v1.Pod,
 	if report := c.offers.Reports.Get(name); report != nil && !pl.tolerates(ctx, pod, c.requests.Level, report) {
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reports.ReasonTaint)
 	}
+	if reason := pl.brokenPromise(c.requests, c.offers.Reports.Get(name)); reason != "" {
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reason)
+	}
 	if c.requests.Reclaimed.IsZero() {
 		return nil
 	}
 	return checkResources(c.requests.Reclaimed, pl.calculator.Borrowed(node), offer)
+}
+
+// brokenPromise stands in for NodeResourceTopology in a profile that does not filter with it.
+func (pl *plugin) brokenPromise(requests *usage.PodRequests, report *report.Report) string {
+	if requests.Level != qos.Dedicated || report == nil || !pl.refusesUnenforced || pl.shared.Enabled().Runs(profile.Topology, profile.Filter) {
+		return ""
+	}
+	return requests.Promise.BrokenOn(&report.Topology)
 }
 
 func checkLevel(err error) *fwk.Status {
@@ -234,7 +249,7 @@ func (*plugin) ScoreExtensions() fwk.ScoreExtensions { return nil }
 // Reserve has nothing to record, as an assumed pod is already in its NodeInfo.
 // It warns of unchecked NUMA binding, for profiles that lack NodeResourceTopology.
 func (pl *plugin) Reserve(_ context.Context, cycleState fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
-	pl.shared.WarnIfNUMANotEnforced(pl.classifier, cycleState, pod, node)
+	pl.shared.WarnIfNUMANotEnforced(pl.classifier, cycleState, pod, node, pl.cycle(cycleState, pod).offers.Reports)
 	return nil
 }
 

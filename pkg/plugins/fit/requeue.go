@@ -14,6 +14,7 @@ import (
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
 
 	"github.com/ebb-scheduler/ebb/internal/model/resources"
+	"github.com/ebb-scheduler/ebb/internal/policy/numa"
 	"github.com/ebb-scheduler/ebb/internal/scheduler/state/usage"
 	"github.com/ebb-scheduler/ebb/internal/scheduler/wakeup"
 )
@@ -49,7 +50,8 @@ func (pl *plugin) isSchedulableAfterPodChange(logger klog.Logger, pod *v1.Pod, o
 	}
 	oldLevel, oldErr := pl.classifier.Level(before)
 	newLevel, newErr := pl.classifier.Level(after)
-	same := oldLevel == newLevel && fmt.Sprint(oldErr) == fmt.Sprint(newErr) && equality.Semantic.DeepEqual(before.Spec, after.Spec)
+	same := oldLevel == newLevel && numa.PromiseOf(before, pl.classifier) == numa.PromiseOf(after, pl.classifier) &&
+		fmt.Sprint(oldErr) == fmt.Sprint(newErr) && equality.Semantic.DeepEqual(before.Spec, after.Spec)
 	return wakeup.Hint(logger, pod, "the pod changed", !same), nil
 }
 
@@ -62,14 +64,15 @@ func isSchedulableAfterReportChange(event wakeup.ReportEvent) func(*usage.PodReq
 		return needsOffer
 	case after == nil:
 		return func(pod *usage.PodRequests) bool {
-			return pod.LevelErr == nil && len(before.Taints) > 0 && !pod.NeedsOffer()
+			return pod.LevelErr == nil && (len(before.Taints) > 0 || pod.Promise.BrokenOn(&before.Topology) != "") && !pod.NeedsOffer()
 		}
 	}
 	lifted := slices.DeleteFunc(slices.Clone(before.Taints), func(taint nodev1alpha1.Taint) bool { return slices.Contains(after.Taints, taint) })
 	offerHelps := isSchedulableAfterOfferChange(event)
 	return func(pod *usage.PodRequests) bool {
 		applies := func(taint nodev1alpha1.Taint) bool { return taint.QoSLevel == "" || taint.QoSLevel == pod.Level }
-		return pod.LevelErr == nil && (slices.ContainsFunc(lifted, applies) || offerHelps(pod))
+		nowKept := pod.Promise.BrokenOn(&before.Topology) != "" && pod.Promise.BrokenOn(&after.Topology) == ""
+		return pod.LevelErr == nil && (nowKept || slices.ContainsFunc(lifted, applies) || offerHelps(pod))
 	}
 }
 

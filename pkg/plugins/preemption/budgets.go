@@ -47,7 +47,7 @@ func (e *executor) decrementBudgets(v preempt.Victim) error {
 			klog.FromContext(e.ctx).Info("Warning: only this process holds the budgets of a victim that has several; let it update poddisruptionbudgets/status", "pod", klog.KObj(v))
 			return nil
 		case err != nil && !apierrors.IsNotFound(err):
-			return fmt.Errorf("draw on PodDisruptionBudget %s: %w", key, err)
+			return fmt.Errorf("charge PodDisruptionBudget %s: %w", key, err)
 		}
 	}
 	return nil

@@ -12,7 +12,7 @@ func (pl *plugin) FreeZones(node fwk.NodeInfo, report *report.Report) map[int]v1
 	if report == nil {
 		return nil
 	}
-	if checks, _ := pl.rules.Checks(&report.Topology); !checks {
+	if checks, _ := pl.rules.On(&report.Topology).Checks(&report.Topology); !checks {
 		return nil
 	}
 	return pl.zones(node, &report.Topology).Free()

@@ -19,7 +19,7 @@ func (pl *plugin) FastEval(state fwk.CycleState, pod *v1.Pod) usage.FastEval {
 			return usage.FastRejects, 0
 		case p.Checked() && p.NeedsReport() && !node.Reported && !pl.allowUnreported:
 			return usage.FastRejects, 0
-		case node.MayAlign && (p.Checked() || p.Scored()):
+		case node.MayAlign && (p.Checked() || p.Scored()), node.Reported && isDedicated(p):
 			return usage.FastUnknown, 0
 		case p.Scored():
 			return usage.FastFits, 0

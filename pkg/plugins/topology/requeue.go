@@ -11,6 +11,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
 
+	"github.com/ebb-scheduler/ebb/internal/model/report"
 	"github.com/ebb-scheduler/ebb/internal/policy/numa"
 	"github.com/ebb-scheduler/ebb/internal/scheduler/wakeup"
 )
@@ -66,17 +67,20 @@ func (pl *plugin) isSchedulableAfterReportChange(event wakeup.ReportEvent) func(
 	case after != nil && before.Topology.Digest == after.Topology.Digest && !event.IsNodeChange():
 		return func(*numa.Pod) bool { return false }
 	}
-	zones := sync.OnceValue(func() *numa.Node { return pl.rules.NewNode(&after.Topology, event.RemainingPods) })
+	zones := sync.OnceValue(func() *numa.Node { return pl.rules.On(&after.Topology).NewNode(&after.Topology, event.RemainingPods) })
 	return func(pod *numa.Pod) bool {
+		constrains := func(node *report.Topology) bool { return pl.rules.On(node).Constrains(node, pod.On(node)) }
 		switch {
 		case after == nil && needsReport(pod):
 			return false
-		case pod.NeedsReport() && pl.malformed(before):
+		case pl.refuses && pod.Promise().BrokenOn(&before.Topology) != "":
+			return after == nil || pod.Promise().BrokenOn(&after.Topology) == ""
+		case pod.On(&before.Topology).NeedsReport() && pl.malformed(before):
 			return !event.IsNodeChange()
-		case !pl.rules.Constrains(&before.Topology, pod):
+		case !constrains(&before.Topology):
 			return false
 		default:
-			return after == nil || !pl.rules.Constrains(&after.Topology, pod) || zones().Admit(pod) == numa.Fits
+			return after == nil || !constrains(&after.Topology) || zones().Admit(pod.On(&after.Topology)) == numa.Fits
 		}
 	}
 }

@@ -45,7 +45,9 @@ type plugin struct {
 	rules           numa.Rules
 	scorer          numa.Scorer
 	allowUnreported bool
-	requeuer        *wakeup.Requeuer[*numa.Pod]
+	// refuses is whether a pod keeps off nodes that cannot keep its promise.
+	refuses  bool
+	requeuer *wakeup.Requeuer[*numa.Pod]
 	// nodes is keyed by the topology's digest, so it outlives heartbeats.
 	nodes usage.NodeMemo[uint64, *numa.Node]
 }
@@ -79,14 +81,13 @@ func Factory(classifier qos.Classifier) frameworkruntime.PluginFactory {
 			rules:           rules,
 			scorer:          newScorer(args.ScoringStrategy),
 			allowUnreported: rules.Native && args.AllowUnreportedNodes,
+			refuses:         args.UnenforcedPolicy != configapi.UnenforcedPolicyWarn,
 		}
 		if pl.requeuer, err = wakeup.NewRequeuer(ctx, handle, pl.isSchedulableAfterReportChange); err != nil {
 			return nil, err
 		}
-		if rules.Native {
-			if err := pl.watchInitContainers(handle.SharedInformerFactory().Core().V1().Pods().Informer()); err != nil {
-				return nil, err
-			}
+		if err := pl.watchInitContainers(handle.SharedInformerFactory().Core().V1().Pods().Informer()); err != nil {
+			return nil, err
 		}
 		pl.shared.Register(pl)
 		return pl, nil
@@ -112,7 +113,7 @@ func (*plugin) Name() string { return Name }
 // cycle is what holds for the pod on every node.
 type cycle struct {
 	pod *numa.Pod
-	// reports is nil for a pod that is neither checked nor scored.
+	// reports is nil for a pod that no report can matter to.
 	reports *reports.View
 }
 
@@ -120,12 +121,14 @@ func (pl *plugin) cycle(state fwk.CycleState, pod *v1.Pod) *cycle {
 	return usage.OncePerCycle(state, Name, func() cycle {
 		p := pl.rules.NewPod(pod)
 		c := cycle{pod: p}
-		if p.Checked() || p.Scored() {
+		if p.Checked() || p.Scored() || isDedicated(p) {
 			c.reports = pl.requeuer.Watch(pod, p)
 		}
 		return c
 	})
 }
+
+func isDedicated(pod *numa.Pod) bool { return pod.Promise().Binding >= numa.Dedicated }
 
 func (pl *plugin) zones(node fwk.NodeInfo, report *report.Topology) *numa.Node {
 	return pl.nodes.Get(node, report.Digest, func() *numa.Node {
@@ -133,7 +136,7 @@ func (pl *plugin) zones(node fwk.NodeInfo, report *report.Topology) *numa.Node {
 		for i, info := range node.GetPods() {
 			pods[i] = info.GetPod()
 		}
-		return pl.rules.NewNode(report, pods)
+		return pl.rules.On(report).NewNode(report, pods)
 	})
 }
 
@@ -146,24 +149,29 @@ func (pl *plugin) Filter(_ context.Context, state fwk.CycleState, pod *v1.Pod, n
 	if err := c.pod.Err(); err != nil {
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, fmt.Sprintf("%s: %.300v", reasonEnhancement, err))
 	}
-	if !c.pod.Checked() {
+	if !c.pod.Checked() && !isDedicated(c.pod) {
 		return nil
 	}
 
 	report := c.reports.Get(node.Node().Name)
-	if c.pod.NeedsReport() {
-		if report == nil && !pl.allowUnreported {
+	if report == nil {
+		if c.pod.Checked() && c.pod.NeedsReport() && !pl.allowUnreported {
 			return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, c.reports.MissingReason())
 		}
-		if pl.malformed(report) {
-			return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reports.ReasonMalformed)
-		}
+		return nil
 	}
-	if report == nil || !pl.rules.Constrains(&report.Topology, c.pod) {
+	if reason := c.pod.Promise().BrokenOn(&report.Topology); reason != "" && pl.refuses {
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reason)
+	}
+	judged := c.pod.On(&report.Topology)
+	if judged.NeedsReport() && pl.malformed(report) {
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reports.ReasonMalformed)
+	}
+	if !pl.rules.On(&report.Topology).Constrains(&report.Topology, judged) {
 		return nil
 	}
 
-	switch pl.zones(node, &report.Topology).Admit(c.pod) {
+	switch pl.zones(node, &report.Topology).Admit(judged) {
 	case numa.Fits:
 		return nil
 	case numa.SplitByte:
@@ -176,10 +184,7 @@ func (pl *plugin) Filter(_ context.Context, state fwk.CycleState, pod *v1.Pod, n
 }
 
 func (pl *plugin) malformed(report *report.Report) bool {
-	if report == nil {
-		return false
-	}
-	_, err := pl.rules.Checks(&report.Topology)
+	_, err := pl.rules.On(&report.Topology).Checks(&report.Topology)
 	return err != nil
 }
 
@@ -205,17 +210,18 @@ func (pl *plugin) Score(_ context.Context, state fwk.CycleState, pod *v1.Pod, no
 	if report == nil {
 		return 0, nil
 	}
-	if checks, _ := pl.rules.Checks(&report.Topology); !checks {
+	judged := c.pod.On(&report.Topology)
+	if checks, _ := pl.rules.On(&report.Topology).Checks(&report.Topology); !checks || !judged.Scored() {
 		return 0, nil
 	}
-	return pl.scorer.Score(pl.zones(node, &report.Topology), c.pod), nil
+	return pl.scorer.Score(pl.zones(node, &report.Topology), judged), nil
 }
 
 func (*plugin) ScoreExtensions() fwk.ScoreExtensions { return nil }
 
 // Reserve has nothing to record, as an assumed pod is already in its NodeInfo.
 func (pl *plugin) Reserve(_ context.Context, cycleState fwk.CycleState, pod *v1.Pod, node string) *fwk.Status {
-	pl.shared.WarnIfNUMANotEnforced(pl.rules.Classifier, cycleState, pod, node)
+	pl.shared.WarnIfNUMANotEnforced(pl.rules.Classifier, cycleState, pod, node, pl.cycle(cycleState, pod).reports)
 	return nil
 }
 

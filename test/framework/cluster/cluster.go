@@ -31,6 +31,9 @@ type Options struct {
 	APIServerFlags []string
 	// APIServerEnv is added to its environment, as NAME=value.
 	APIServerEnv []string
+	// ServiceIP, if set, is the cluster's first service address, at which pods reach the API
+	// server. The cluster then admits as a real one does, so its controllers must be run.
+	ServiceIP net.IP
 }
 
 // A Cluster is a running control plane, with clients that may do anything.
@@ -72,7 +75,7 @@ func Start(ctx context.Context, opts Options) (_ *Cluster, err error) {
 	if c.port, err = FreePort(); err != nil {
 		return nil, err
 	}
-	if err := c.writeCredentials(); err != nil {
+	if err := c.writeCredentials(opts.ServiceIP); err != nil {
 		return nil, err
 	}
 
@@ -83,13 +86,17 @@ func Start(ctx context.Context, opts Options) (_ *Cluster, err error) {
 	c.apiServerCommand = append(c.apiServerCommand,
 		"--etcd-servers="+c.EtcdURL,
 		"--bind-address="+loopback, "--advertise-address="+loopback, "--secure-port="+c.port,
-		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/16",
+		"--endpoint-reconciler-type=none",
 		"--tls-cert-file=serving.crt", "--tls-private-key-file=serving.key",
 		"--token-auth-file=tokens.csv", "--authorization-mode=RBAC",
 		"--service-account-issuer=ebb-test", "--service-account-key-file=signing.key", "--service-account-signing-key-file=signing.key",
-		"--allow-privileged",
-		// Both wait for controllers that do not run here.
-		"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition")
+		"--allow-privileged")
+	if opts.ServiceIP != nil {
+		c.apiServerCommand = append(c.apiServerCommand, "--service-cluster-ip-range="+opts.ServiceIP.Mask(net.CIDRMask(27, 32)).String()+"/27")
+	} else {
+		// Both plugins wait for controllers that do not run here.
+		c.apiServerCommand = append(c.apiServerCommand, "--service-cluster-ip-range=10.96.0.0/16", "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition")
+	}
 	c.apiServerCommand = append(c.apiServerCommand, opts.APIServerFlags...)
 	return c, c.StartAPIServer(ctx)
 }
@@ -143,8 +150,12 @@ func (c *Cluster) startEtcd(ctx context.Context, program string) (url string, er
 }
 
 // writeCredentials makes the keys that the API server needs, and clients to match.
-func (c *Cluster) writeCredentials() error {
-	cert, key, certErr := certutil.GenerateSelfSignedCertKey(loopback, nil, nil)
+func (c *Cluster) writeCredentials(serviceIP net.IP) error {
+	var addresses []net.IP
+	if serviceIP != nil {
+		addresses = append(addresses, serviceIP)
+	}
+	cert, key, certErr := certutil.GenerateSelfSignedCertKey(loopback, addresses, nil)
 	signingKey, keyErr := keyutil.MakeEllipticPrivateKeyPEM()
 	if err := errors.Join(certErr, keyErr); err != nil {
 		return err

@@ -111,6 +111,15 @@ func (b *PodBuilder) OnlyOn(nodes ...string) *PodBuilder {
 	return b
 }
 
+// Running gives the pod and its containers that status. A container's ID is its name.
+func (b *PodBuilder) Running() *PodBuilder {
+	b.pod.Status.Phase = v1.PodRunning
+	for _, c := range b.Obj().Spec.Containers {
+		b.pod.Status.ContainerStatuses = append(b.pod.Status.ContainerStatuses, v1.ContainerStatus{Name: c.Name, ContainerID: "containerd://" + c.Name})
+	}
+	return b
+}
+
 // Named renames the pod.
 func (b *PodBuilder) Named(name string) *PodBuilder {
 	b.pod.Name, b.pod.UID = name, types.UID(name)

@@ -5,6 +5,7 @@ import (
 
 	nodev1alpha1 "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
@@ -48,6 +49,12 @@ func (b *ZonesBuilder) Socket(zones ...Resources) *ZonesBuilder {
 		socket.Children, b.zones = append(socket.Children, zone), append(b.zones, zone)
 	}
 	b.cnr.Status.TopologyZone = append(b.cnr.Status.TopologyZone, socket)
+	return b
+}
+
+// Pinning says that the node has a vanilla kubelet, which pins these resources.
+func (b *ZonesBuilder) Pinning(resources string) *ZonesBuilder {
+	metav1.SetMetaDataAnnotation(&b.cnr.ObjectMeta, report.PinsAnnotation, resources)
 	return b
 }
 

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -66,11 +68,33 @@ func checkConversion(t *testing.T, r *rig) {
 		r.Must(wantWarnings(r.podWarnings(worker("w").Obj())))
 	})
 
+	t.Run("variables get the borrowed amounts", func(t *testing.T) {
+		r, pod := r.in(t), worker("w").Obj()
+		refer := func(name, field, divisor, container string) v1.EnvVar {
+			ref := &v1.ResourceFieldSelector{Resource: field, Divisor: resource.MustParse(divisor), ContainerName: container}
+			return v1.EnvVar{Name: name, ValueFrom: &v1.EnvVarSource{ResourceFieldRef: ref}}
+		}
+		disk, plain := refer("DISK", "limits.ephemeral-storage", "1", ""), v1.EnvVar{Name: "PLAIN", Value: "$(CPUS)"}
+		pod.Spec.Containers[0].Env = []v1.EnvVar{
+			refer("CPUS", "limits.cpu", "0", ""), refer("MILLI", "requests.cpu", "1m", ""), refer("BYTES", "limits.memory", "1", ""),
+			refer("SIDECAR", "limits.memory", "1M", "c2"), disk, plain,
+		}
+		r.Must(same("variables", r.mustAdmit(pod).Spec.Containers[0].Env, []v1.EnvVar{
+			{Name: "CPUS", Value: "1"}, {Name: "MILLI", Value: "500"}, {Name: "BYTES", Value: "2147483648"}, {Name: "SIDECAR", Value: "135"}, disk, plain,
+		}))
+	})
+
 	t.Run("a pod of 100 containers is within CEL's budget", func(t *testing.T) {
 		r, pod := r.in(t), labelled("many")
 		for range 100 {
 			pod.Container(objects.Native("10m", "1Mi"))
 		}
+		pod.With(func(pod *v1.Pod) {
+			for i := range pod.Spec.Containers {
+				pod.Spec.Containers[i].Env = append(slices.Repeat([]v1.EnvVar{{Name: "PLAIN"}}, 50),
+					v1.EnvVar{Name: "LIMIT", ValueFrom: &v1.EnvVarSource{ResourceFieldRef: &v1.ResourceFieldSelector{Resource: "limits.memory"}}})
+			}
+		})
 		r.Must(same("request", resources.ReclaimedRequests(r.mustAdmit(pod.Obj())), resources.Amounts{MilliCPU: 1000, Memory: 100 << 20}))
 	})
 

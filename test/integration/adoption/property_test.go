@@ -8,6 +8,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"pgregory.net/rapid"
 
@@ -147,5 +148,17 @@ func drawContainer(t *rapid.T, name string) v1.Container {
 		}
 	}
 	limits[oneOf[v1.ResourceName](t, v1.ResourceEphemeralStorage, "nvidia.com/gpu")] = oneOf(t, "", "1")
-	return v1.Container{Name: name, Image: "image", Resources: v1.ResourceRequirements{Requests: requests.List(), Limits: limits.List()}}
+	var env []v1.EnvVar
+	for i := range rapid.IntRange(0, 2).Draw(t, "variables") {
+		ref := oneOf(t, nil,
+			&v1.ResourceFieldSelector{Resource: "limits.cpu"},
+			&v1.ResourceFieldSelector{Resource: "requests.cpu", Divisor: resource.MustParse("1m"), ContainerName: "c0"},
+			&v1.ResourceFieldSelector{Resource: "limits.memory", Divisor: resource.MustParse("1Mi")},
+			&v1.ResourceFieldSelector{Resource: "requests.memory", ContainerName: "i0"},
+			&v1.ResourceFieldSelector{Resource: "limits.ephemeral-storage"})
+		if env = append(env, v1.EnvVar{Name: fmt.Sprint("V", i)}); ref != nil {
+			env[i].ValueFrom = &v1.EnvVarSource{ResourceFieldRef: ref}
+		}
+	}
+	return v1.Container{Name: name, Image: "image", Env: env, Resources: v1.ResourceRequirements{Requests: requests.List(), Limits: limits.List()}}
 }

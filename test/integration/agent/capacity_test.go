@@ -297,15 +297,13 @@ func TestLimits(t *testing.T) {
 		expect(r, "cpu.max", r.cgroupFile(pod, "cpu.max"), "200000 100000")
 	})
 
-	t.Run("on v1, with memory postponed while the pod exceeds it", func(t *testing.T) {
+	t.Run("on v1, and at once although the pod uses more", func(t *testing.T) {
 		r := newRigOn(t, fakenode.Machine{CgroupV1: true})
 		pod := r.runPod(batch(), use{MemoryBytes: 2 * gi})
 		r.start()
 		expect(r, "quota", r.cgroupFile(pod, "cpu.cfs_quota_us"), "200000")
-		expect(r, "memory limit", r.cgroupFile(pod, "memory.limit_in_bytes"), "9223372036854771712")
-		r.setUse(pod, use{MemoryBytes: gi})
-		r.run(period)
 		expect(r, "memory limit", r.cgroupFile(pod, "memory.limit_in_bytes"), "1610612736")
+		r.WaitEvent(pod, "MemoryLimitExceeded")
 	})
 
 	t.Run("turned off", func(t *testing.T) {

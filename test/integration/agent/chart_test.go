@@ -58,9 +58,9 @@ func TestChart(t *testing.T) {
 	release := chart.Install(r.Env, "")
 	component := release.Component("agent")
 	expect(r, "mounts", r.mounts(component), []string{
-		"/sys/fs/cgroup writable", "/var/lib/kubelet/pod-resources", "/var/lib/kubelet/config.yaml", "/var/lib/katalyst/plugin-socks",
+		"/sys/fs/cgroup writable", "/var/run/nri", "/var/lib/kubelet/pod-resources", "/var/lib/kubelet/config.yaml", "/var/lib/katalyst/plugin-socks",
 	})
-	expect(r, "may delete pods", r.agentMay("delete", "pods", ""), false)
+	expect(r, "may run commands through the kubelet", r.agentMay("get", "nodes", "proxy"), false)
 	agent, scheduler := r.launchAs(component), release.Scheduler()
 	r.Eventually(func() error {
 		return differs("policy", r.report().Status.TopologyPolicy, nodev1alpha1.TopologyPolicySingleNUMANodeContainerLevel)
@@ -95,7 +95,7 @@ func TestChart(t *testing.T) {
 	component = release.Component("agent")
 	expect(r, "mounts", r.mounts(component), []string{"/sys/fs/cgroup", "/data/pod-resources"})
 	r.Eventually(func() error {
-		return differs("may evict or taint", r.agentMay("create", "pods", "eviction") || r.agentMay("patch", "nodes", ""), false)
+		return differs("may evict or taint", r.agentMay("create", "pods", "eviction") || r.agentMay("delete", "pods", "") || r.agentMay("patch", "nodes", ""), false)
 	})
 	agent = r.launchAs(component)
 	r.Eventually(func() error {

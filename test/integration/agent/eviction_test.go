@@ -25,7 +25,7 @@ func (r *rig) shortOfMemory() (a, b, c *v1.Pod) {
 }
 
 func TestMemoryPressure(t *testing.T) {
-	t.Run("takes reclaimed pods by rank, a cool-down apart, and never an online one", func(t *testing.T) {
+	t.Run("takes reclaimed pods by rank, and never an online one", func(t *testing.T) {
 		r := newRig(t)
 		a, b, c := r.shortOfMemory()
 		r.start(allPlugins, "--eviction-pod-metric-labels=app")
@@ -37,7 +37,7 @@ func TestMemoryPressure(t *testing.T) {
 			r.finish(victim)
 			system += []int64{2, 6, 9}[i] * gi
 			r.sim.SetSystem(use{MemoryBytes: system})
-			r.run(30 * time.Second)
+			r.run(period)
 			r.wantEvicted()
 		}
 		r.run(2 * time.Minute)
@@ -55,20 +55,19 @@ func TestMemoryPressure(t *testing.T) {
 		r.protect("a")
 		r.start(allPlugins)
 		r.run(period)
-		r.wantEvicted()
+		r.wantEvicted("b/1")
 		expect(r, "blocked evictions", r.metric("evictions_total", `result="blocked"`), 1)
 		r.WaitEvent(a, "EvictFailed", "disruption budget")
-		r.run(period)
-		r.wantEvicted("b/1")
 	})
 
 	t.Run("the deletion killer ignores budgets", func(t *testing.T) {
 		r := newRig(t)
-		r.shortOfMemory()
+		a, _, _ := r.shortOfMemory()
 		r.protect("a")
 		r.start(allPlugins, "--pod-killer=deletion-api-killer")
 		r.run(period)
 		r.wantEvicted("a/1")
+		r.wantDisrupted(a, builtin.SystemMemory)
 	})
 
 	t.Run("a pod behind many protected ones is reached, and then an event and a metric say that none may go", func(t *testing.T) {
@@ -79,13 +78,13 @@ func TestMemoryPressure(t *testing.T) {
 		}
 		small := r.runPod(objects.ReclaimedPod("small", "100", "1Gi"), use{MemoryBytes: gi})
 		r.protect("large")
-		r.start(allPlugins)
-		r.run(10 * period)
+		r.start(allPlugins, "--eviction-memory-budget-timeout=1h")
+		r.run(period)
 		r.wantEvicted("small/1")
 		expect(r, "stalled", r.metric("eviction_stalled"), 0)
 
 		r.finish(small)
-		r.run(35*time.Second + 9*period)
+		r.run(3 * period)
 		r.wantEvicted()
 		expect(r, "stalled", r.metric("eviction_stalled", builtin.SystemMemory), 1)
 		r.WaitEvent(r.node, "EvictionStalled", builtin.SystemMemory, "no pod may go")
@@ -233,7 +232,7 @@ func TestCPUPressure(t *testing.T) {
 		r.runPod(objects.OnlinePod("web", "13", "1Gi"), use{MilliCPU: 13000})
 		r.runPod(objects.ReclaimedPod("touchy", "2000", "1Gi").Annotation(string(qos.CPUEnhancement), `{"suppression_tolerance_rate":"3"}`), use{MilliCPU: 500})
 		r.runPod(objects.ReclaimedPod("patient", "10000", "1Gi"), use{MilliCPU: 2500})
-		r.start("--eviction-plugins="+builtin.CPUSuppression, "--eviction-suppression-enable")
+		r.start("--eviction-plugins="+builtin.CPUSuppression, "--eviction-suppression-enable", "--reclaim-cpu-ceiling-margin-percent=-1")
 		r.run(5*time.Minute + period)
 		r.wantEvicted()
 		r.run(period)

@@ -39,10 +39,10 @@ func TestUnreadableMeminfo(t *testing.T) {
 		r.wantEvicted("a/1")
 		r.finish(a)
 		r.sim.SetSystem(use{MemoryBytes: 26 * gi})
-		r.run(30 * time.Second)
+		r.run(period)
 		before, lastSample := r.offered(), r.clock.Now()
 
-		// The cool-down ends while the last sample is still fresh.
+		// The wait for that victim ends while the last sample is still fresh.
 		r.Must(r.sim.Remove("proc/meminfo"))
 		r.run(15 * time.Second)
 		r.wantReady()
@@ -70,7 +70,7 @@ func TestDamagedFilesEvictNobody(t *testing.T) {
 	r.start(allPlugins, "--headroom-reporter-sliding-window-time=10s", "--eviction-reclaimed-resources-threshold="+string(resources.ReclaimedMilliCPU)+"=1,"+string(resources.ReclaimedMemory)+"=1",
 		"--eviction-enable-rss-overuse", "--eviction-numa-free-below-watermark-times-reclaimed-threshold=0",
 		"--eviction-load-enable", "--eviction-load-metric-ring-size=1", "--eviction-load-sync-period=5s",
-		"--eviction-suppression-enable", "--eviction-suppression-max-tolerance-rate=0.6", "--eviction-suppression-min-tolerance-duration=0s")
+		"--reclaim-cpu-ceiling-margin-percent=-1", "--eviction-suppression-enable", "--eviction-suppression-max-tolerance-rate=0.6", "--eviction-suppression-min-tolerance-duration=0s")
 	r.run(4 * period)
 
 	const missing = "<missing>"

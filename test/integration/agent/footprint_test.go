@@ -47,22 +47,22 @@ func TestSteadyNodeWritesOnlyItsHeartbeat(t *testing.T) {
 // BenchmarkFootprint watches bin/ebb-agent with its default periods and every
 // plugin on, on a node of 250 pods. One operation is one minute.
 func BenchmarkFootprint(b *testing.B) {
-	for _, name := range []string{"simulated-v2", "kernel-v1"} {
+	for _, name := range []string{"simulated-v2", "kernel"} {
 		b.Run(name, func(b *testing.B) {
 			r := newRigOn(b, fakenode.Machine{NUMANodes: 2, Systemd: true})
 			kubelet := &fakenode.PodResources{Allocatable: &podresourcesv1.AllocatableResourcesResponse{CpuIds: cpuIDs(1, 15)}}
 			var pods []*v1.Pod
 			for i := range 250 {
-				builder := objects.OnlinePod(fmt.Sprint("pod-", i), "50m", "128Mi").Sidecar(objects.Native("10m", "32Mi"))
+				builder := objects.OnlinePod(fmt.Sprint("pod-", i), "50m", "128Mi").Container(objects.Native("10m", "32Mi"))
 				if i%2 == 0 {
-					builder = objects.ReclaimedPod(fmt.Sprint("pod-", i), "50", "128Mi").Sidecar(objects.Lent("10", "32Mi"))
+					builder = objects.ReclaimedPod(fmt.Sprint("pod-", i), "50", "128Mi").Container(objects.Lent("10", "32Mi"))
 				}
 				pods = append(pods, r.runPod(builder.With(fatten), use{MemoryBytes: 100 << 20, NUMANode: i % 2}))
 				kubelet.Pods = append(kubelet.Pods, &podresourcesv1.PodResources{Namespace: "default", Name: pods[i].Name, Containers: []*podresourcesv1.ContainerResources{{Name: "c0"}, {Name: "c1"}}})
 			}
 			r.serveKubelet(kubelet)
 			flags := r.flags(allPlugins, "--eviction-suppression-enable", "--eviction-load-enable", "--eviction-enable-rss-overuse")
-			if name == "kernel-v1" {
+			if name == "kernel" {
 				flags = append(flags, "--cgroup-root="+fakenode.RealCgroups(b, pods...))
 			}
 			agent := r.launch(period, flags...)

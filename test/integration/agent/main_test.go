@@ -145,7 +145,7 @@ func (r *rig) catchUp() {
 // runPod starts a ready pod on the node.
 func (r *rig) runPod(builder *objects.PodBuilder, u use) *v1.Pod {
 	r.T.Helper()
-	pod := r.AddPod(builder.On(nodeName).With(markRunning))
+	pod := r.AddPod(builder.On(nodeName).Running().With(markRunning))
 	r.setUse(pod, u)
 	return pod
 }
@@ -282,7 +282,13 @@ func sumOf(page, name string, labels ...string) (sum float64) {
 
 func (r *rig) cgroupFile(pod *v1.Pod, file string) string {
 	r.T.Helper()
-	text, err := os.ReadFile(r.sim.Path(r.sim.CgroupFile(pod, file)))
+	return r.file(r.sim.CgroupFile(pod, file))
+}
+
+// file returns the content of one of the simulated node's files.
+func (r *rig) file(name string) string {
+	r.T.Helper()
+	text, err := os.ReadFile(r.sim.Path(name))
 	r.Must(err)
 	return strings.TrimSpace(string(text))
 }

@@ -5,11 +5,14 @@ import (
 	"fmt"
 	"sync"
 	"testing"
+	"time"
 
 	nodev1alpha1 "github.com/kubewharf/katalyst-api/pkg/apis/node/v1alpha1"
 	v1 "k8s.io/api/core/v1"
 	podresourcesv1 "k8s.io/kubelet/pkg/apis/podresources/v1"
 
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
 	"github.com/ebb-scheduler/ebb/test/fakenode"
 	"github.com/ebb-scheduler/ebb/test/framework/objects"
 )
@@ -64,8 +67,10 @@ func TestZones(t *testing.T) {
 				{Namespace: "default", Name: "deleted", Containers: []*podresourcesv1.ContainerResources{{CpuIds: cpuIDs(1, 2)}}},
 			},
 		})
+		r.Must(r.sim.Break(fakenode.KubeletConfig, "topologyManagerPolicy: none"))
 		r.start()
 		r.run(period)
+		expect(r, "pins", r.report().Annotations[report.PinsAnnotation], "cpu")
 		want := []string{
 			"Socket 0 Numa 0: 7/32Gi of 8/32Gi", consumer(db) + " 2/0",
 			"Socket 1 Numa 1: 8/32Gi of 8/32Gi", consumer(db) + " 2/0",
@@ -112,13 +117,46 @@ func TestZones(t *testing.T) {
 		expect(r, "policy", r.report().Status.TopologyPolicy, nodev1alpha1.TopologyPolicyRestrictedPodLevel)
 	})
 
-	t.Run("without zones the policy is None", func(t *testing.T) {
+	t.Run("without zones the policy is unknown", func(t *testing.T) {
 		r := newRig(t)
 		r.Must(r.sim.Break(fakenode.KubeletConfig, `{"topologyManagerPolicy": "single-numa-node"}`))
 		r.start()
 		r.run(period)
 		expect(r, "zones", r.zones(), nil)
-		expect(r, "policy", r.report().Status.TopologyPolicy, nodev1alpha1.TopologyPolicyNone)
+		expect(r, "policy", r.report().Status.TopologyPolicy, report.UnknownPolicy)
+	})
+
+	t.Run("lists the devices that have a NUMA node", func(t *testing.T) {
+		r := newRigOn(t, fakenode.Machine{NUMANodes: 2})
+		pod := r.runPod(objects.Pod("train"), use{})
+		device := func(name, id string, nodes ...int64) *podresourcesv1.ContainerDevices {
+			return &podresourcesv1.ContainerDevices{ResourceName: name, DeviceIds: []string{id}, Topology: memoryBlock("", 0, nodes...).Topology}
+		}
+		const gpu = "example.com/gpu"
+		r.serveKubelet(&fakenode.PodResources{
+			Allocatable: &podresourcesv1.AllocatableResourcesResponse{Devices: []*podresourcesv1.ContainerDevices{device(gpu, "a", 1), device(gpu, "b", 1), device("example.com/fuse", "c")}},
+			Pods: []*podresourcesv1.PodResources{
+				{Namespace: "default", Name: "train", Containers: []*podresourcesv1.ContainerResources{{Devices: []*podresourcesv1.ContainerDevices{device(gpu, "a", 1)}}}},
+			},
+		})
+		r.start()
+		r.run(period)
+		sockets := r.report().Status.TopologyZone
+		expect(r, "zone 0", *sockets[0].Children[0].Resources.Allocatable, v1.ResourceList{})
+		expect(r, "zone 1", *sockets[1].Children[0].Resources.Allocatable, objects.Resources{gpu: "2"}.List())
+		expect(r, "allocations", sockets[1].Children[0].Allocations, []*nodev1alpha1.Allocation{{Consumer: consumer(pod), Requests: new(objects.Resources{gpu: "1"}.List())}})
+	})
+
+	t.Run("a dedicated pod without exclusive CPUs is told so, once", func(t *testing.T) {
+		r := newRig(t)
+		kept, broken := r.runPod(objects.OnlinePod("kept", "1", "1Gi").Level(qos.Dedicated), use{}), r.runPod(objects.OnlinePod("broken", "1", "1Gi").Level(qos.Dedicated), use{})
+		r.serveKubelet(&fakenode.PodResources{Pods: []*podresourcesv1.PodResources{{Namespace: "default", Name: "kept", CpuIds: cpuIDs(1, 1)}}})
+		r.start()
+		r.run(3 * time.Minute)
+		r.WaitEvent(broken, report.ReasonNUMANotEnforced, "no exclusive CPUs")
+		expect(r, "events", r.Events(broken, report.ReasonNUMANotEnforced)[0].Count, 1)
+		expect(r, "events for the other", r.Events(kept, report.ReasonNUMANotEnforced), nil)
+		r.wantEvicted()
 	})
 }
 

@@ -61,7 +61,7 @@ func TestListedPodsCountOnce(t *testing.T) {
 		// Only the new report has room for this pod, so its binding shows that the report has arrived.
 		probe := e.AddPod(pinned("probe", "9"))
 		e.WaitRejected(probe, unaligned)
-		report(e, idle("n").Socket(res("9", "32Gi")).Listing(1, a, res("5", "1Gi")).Listing(0, b, res("5", "1Gi")))
+		putReport(e, idle("n").Socket(res("9", "32Gi")).Listing(1, a, res("5", "1Gi")).Listing(0, b, res("5", "1Gi")))
 		e.WaitBound(probe)
 
 		e.WaitRejected(e.AddPod(pinned("four", "4")), unaligned)
@@ -103,12 +103,12 @@ func TestPodsWaitForANodeAndThenItsZones(t *testing.T) {
 		e.WaitRejected(fits, noCNR, unresolvable)
 		e.WaitBound(e.AddPod(objects.OnlinePod("burstable", "1", "")))
 
-		report(e, idle("n"))
+		putReport(e, idle("n"))
 		e.WaitBound(fits)
 		e.WaitRejected(tooLarge, unaligned)
 
 		// The other way round: zones first, and then their node.
-		report(e, objects.Zones("large", single).Socket(res("16", "32Gi")))
+		putReport(e, objects.Zones("large", single).Socket(res("16", "32Gi")))
 		e.AddNode("large", roomy)
 		e.WaitBound(tooLarge)
 	})
@@ -155,7 +155,7 @@ metadata: {name: "n", annotations: {ebb.sh/heartbeat: "2026-01-01T00:00:00Z"}}`)
 
 	pod := e.AddPod(objects.OnlinePod("pinned", "4", "1Gi"))
 	e.WaitRejected(pod, noCNR)
-	report(e, idle("n"))
+	putReport(e, idle("n"))
 	e.WaitBound(pod)
 }
 
@@ -182,7 +182,7 @@ func TestMalformedZonesCostThatNodeOnly(t *testing.T) {
 		e.WaitBound(e.AddPod(objects.OnlinePod("unchecked", "1", "").OnlyOn("damaged")))
 		e.WaitBound(e.AddPod(pinned("on-sound", "1").OnlyOn("sound")))
 
-		report(e, idle("damaged"))
+		putReport(e, idle("damaged"))
 		e.WaitBound(pod)
 	})
 }

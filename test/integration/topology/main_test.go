@@ -38,7 +38,7 @@ var (
 // idle is the report of a node with two zones of 8 CPUs and 32Gi.
 func idle(node string) *objects.ZonesBuilder { return objects.Zones(node, single).Socket(zone, zone) }
 
-func report(e *testenv.Env, zones *objects.ZonesBuilder) {
+func putReport(e *testenv.Env, zones *objects.ZonesBuilder) {
 	e.T.Helper()
 	e.Must(e.PutCNR(e.Ctx, zones.Obj()))
 }
@@ -46,7 +46,7 @@ func report(e *testenv.Env, zones *objects.ZonesBuilder) {
 func addNode(e *testenv.Env, zones *objects.ZonesBuilder) {
 	e.T.Helper()
 	e.AddNode(zones.Obj().Name, roomy)
-	report(e, zones)
+	putReport(e, zones)
 }
 
 // pinned is a pod that both policies align.

@@ -7,7 +7,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/ebb-scheduler/ebb/internal/model/qos"
-	"github.com/ebb-scheduler/ebb/internal/scheduler/state"
+	"github.com/ebb-scheduler/ebb/internal/model/report"
 	"github.com/ebb-scheduler/ebb/test/framework/objects"
 	"github.com/ebb-scheduler/ebb/test/framework/testenv"
 )
@@ -18,9 +18,9 @@ func checkWarning(e *testenv.Env, builder *objects.PodBuilder, parts ...string) 
 	pod := e.AddPod(builder)
 	e.WaitEvent(pod, "Scheduled")
 	if len(parts) > 0 {
-		e.WaitEvent(pod, state.ReasonNUMANotEnforced, parts...)
+		e.WaitEvent(pod, report.ReasonNUMANotEnforced, parts...)
 	}
-	events := e.Events(pod, state.ReasonNUMANotEnforced)
+	events := e.Events(pod, report.ReasonNUMANotEnforced)
 	if len(events) != min(len(parts), 1) || len(events) == 1 && (events[0].Type != v1.EventTypeWarning || events[0].Series != nil) {
 		e.T.Errorf("pod %s has the events %v", pod.Name, events)
 	}
@@ -51,7 +51,7 @@ func TestNoFalseWarningForANominatedPod(t *testing.T) {
 
 	e.WaitEvent(pod, "Scheduled")
 	checkWarning(e, pinned("later", "1").Level(qos.Shared), "not dedicated_cores")
-	if events := e.Events(pod, state.ReasonNUMANotEnforced); len(events) > 0 {
+	if events := e.Events(pod, report.ReasonNUMANotEnforced); len(events) > 0 {
 		t.Errorf("got the events %v", events)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -26,14 +25,18 @@ const (
 	RSSOveruse        = "rss-overuse-eviction-plugin"
 	CPULoad           = "cpu-pressure-load-plugin"
 	CPUSuppression    = "cpu-pressure-suppression-plugin"
+	NoLending         = "no-lending-eviction-plugin"
 )
 
-// memoryShortage is shared, as a node that is short of memory is short on its NUMA nodes too.
-const memoryShortage = "memory"
+// MemoryShortage is shared, as a node that is short of memory is short on its NUMA nodes too.
+const MemoryShortage = "memory"
+
+// MemoryPressure is the condition of a node that is short of memory.
+const MemoryPressure = "MemoryPressure"
 
 // Names lists every built-in plugin.
 func Names() []string {
-	return []string{SystemMemory, NUMAMemory, ReclaimedResource, RSSOveruse, CPULoad, CPUSuppression}
+	return []string{SystemMemory, NUMAMemory, ReclaimedResource, RSSOveruse, CPULoad, CPUSuppression, NoLending}
 }
 
 // rule is what one plugin does. It may take for granted that its samples are
@@ -104,17 +107,17 @@ func (c *Config) AddFlags(fs flagvalue.Set) {
 }
 
 // Plugins returns the plugins that are both selected and enabled.
-func (c *Config) Plugins(policy capacity.Policy, classifier qos.Classifier) []*Plugin {
+func (c *Config) Plugins(policy capacity.Policy, ceiling capacity.Ceiling, classifier qos.Classifier) []*Plugin {
 	var plugins []*Plugin
 	add := func(name, shortage string, enabled bool, start func() rule) {
 		if enabled && c.selected.Has(name) {
 			plugins = append(plugins, &Plugin{Source: eviction.Source{Name: name, Shortage: shortage}, start: start})
 		}
 	}
-	add(SystemMemory, memoryShortage, c.systemMemory.enabled, func() rule {
+	add(SystemMemory, MemoryShortage, c.systemMemory.enabled, func() rule {
 		return &systemMemory{systemMemoryConfig: c.systemMemory, memory: c.memory}
 	})
-	add(NUMAMemory, memoryShortage, c.numaMemory.enabled, func() rule {
+	add(NUMAMemory, MemoryShortage, c.numaMemory.enabled, func() rule {
 		return &numaMemory{numaMemoryConfig: c.numaMemory, memory: c.memory}
 	})
 	add(ReclaimedResource, "", true, func() rule {
@@ -127,8 +130,9 @@ func (c *Config) Plugins(policy capacity.Policy, classifier qos.Classifier) []*P
 		return &cpuLoad{cpuLoadConfig: c.cpuLoad, graceSeconds: c.cpuGraceSeconds}
 	})
 	add(CPUSuppression, "", c.cpuSuppression.enabled, func() rule {
-		return &cpuSuppression{cpuSuppressionConfig: c.cpuSuppression, graceSeconds: c.cpuGraceSeconds, classifier: classifier}
+		return &cpuSuppression{cpuSuppressionConfig: c.cpuSuppression, graceSeconds: c.cpuGraceSeconds, classifier: classifier, policy: policy, ceiling: ceiling}
 	})
+	add(NoLending, "", true, func() rule { return noLending{graceSeconds: c.reclaimedResource.graceSeconds} })
 	return plugins
 }
 
@@ -136,6 +140,9 @@ func (c *Config) Plugins(policy capacity.Policy, classifier qos.Classifier) []*P
 func (c *Config) Detail(host sample.Host) sample.Detail {
 	return sample.Detail{MemoryPressure: c.systemMemory.stalls(host), NUMAMemory: len(c.memory.shortNodes(host)) > 0}
 }
+
+// MemoryFloor returns how much memory must stay available on the node.
+func (c *Config) MemoryFloor(host sample.Host) int64 { return c.systemMemory.floor(c.memory, host) }
 
 // memoryConfig is common to the two memory-pressure plugins.
 type memoryConfig struct {
@@ -151,39 +158,6 @@ func (c *memoryConfig) addFlags(fs flagvalue.Set) {
 
 // floor returns how much of total must stay available.
 func (c memoryConfig) floor(total int64) int64 { return percentOf(total, c.availablePercent) }
-
-// hardThreshold is how a hard threshold chooses its victim.
-type hardThreshold struct {
-	why     string
-	measure eviction.Measure
-	// online lets an online pod go, once no reclaimed one is left.
-	online                                    bool
-	reclaimedGraceSeconds, onlineGraceSeconds int64
-	coolDown                                  time.Duration
-}
-
-// verdict returns a hard verdict, with a victim unless the plugin is cooling down.
-func (r hardThreshold) verdict(situation eviction.Situation, taints ...eviction.Taint) eviction.Verdict {
-	verdict := eviction.Verdict{Threshold: eviction.Hard, Taints: taints}
-	if situation.Now.Sub(situation.LastEviction) < r.coolDown {
-		return verdict
-	}
-	verdict.Need = r.why
-	victim := eviction.First(situation.Candidates, func(pod *sample.Pod) (int64, bool) {
-		if !pod.Reclaimed && (!r.online || situation.ReclaimedLeft) {
-			return 0, false
-		}
-		return r.measure(pod)
-	})
-	if victim != nil {
-		grace := r.onlineGraceSeconds
-		if victim.Reclaimed {
-			grace = r.reclaimedGraceSeconds
-		}
-		verdict.Requests = []eviction.Request{{UID: victim.UID, Reason: r.why, Forced: true, MaxGraceSeconds: grace}}
-	}
-	return verdict
-}
 
 // usageOf measures pods by their use of r.
 func usageOf(r resources.Kind) eviction.Measure {

@@ -39,7 +39,7 @@ func (sc scenario) play(t *testing.T, name string) {
 		if err := fs.Parse(append(strings.Fields(sc.flags), "--eviction-plugins="+name)); err != nil {
 			t.Fatal(err)
 		}
-		plugin := config.Plugins(capacity.Policy{CPUPercent: 50, MemoryPercent: 50, Window: 20 * time.Second}, qos.Classifier{})[0]
+		plugin := config.Plugins(capacity.Policy{CPUPercent: 50, MemoryPercent: 50, Window: 20 * time.Second}, capacity.Ceiling{MarginPercent: -1}, qos.Classifier{})[0]
 		if sc.host.MemTotal = 64 * gi; sc.host.MemAvailable == 0 {
 			sc.host.MemAvailable = 32 * gi
 		}
@@ -106,6 +106,9 @@ func TestSystemMemory(t *testing.T) {
 		{name: "nor are pods alone", host: sample.Host{MemoryPressure: new(14.9)}, pods: stalling(50, 50, 50)},
 		{name: "nor a node without PSI", pods: stalling(50, 50, 50)},
 		{name: "low memory never costs an online pod", host: sample.Host{MemAvailable: 1}, pods: stalling(0), want: "1: 2"},
+		{name: "page cache is available already, so its holder comes last", host: sample.Host{MemAvailable: 1}, want: "1: 2 batch/1 cached/1", pods: []*sample.Pod{
+			using(batch("cached"), resources.Amounts{0, 4 * gi}, sample.Cgroup{ActiveCache: 4*gi - 1}), measured,
+		}},
 		{name: "exactly 5% is enough", host: sample.Host{MemAvailable: 3435973836}, pods: []*sample.Pod{measured}},
 		{name: "unless the minimum is higher", flags: "--eviction-system-free-memory-threshold-minimum=33Gi", pods: []*sample.Pod{measured}, want: "1: 2 batch/1"},
 	} {

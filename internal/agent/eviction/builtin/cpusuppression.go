@@ -7,6 +7,7 @@ import (
 	"github.com/kubewharf/katalyst-api/pkg/consts"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/ebb-scheduler/ebb/internal/agent/capacity"
 	"github.com/ebb-scheduler/ebb/internal/agent/eviction"
 	"github.com/ebb-scheduler/ebb/internal/agent/flagvalue"
 	"github.com/ebb-scheduler/ebb/internal/agent/sample"
@@ -34,20 +35,28 @@ type cpuSuppression struct {
 	cpuSuppressionConfig
 	graceSeconds int64
 	classifier   qos.Classifier
+	policy       capacity.Policy
+	ceiling      capacity.Ceiling
 
 	starved map[types.UID]sample.Streak
 }
 
 // suppression is how many times the spare CPU these pods request.
-func suppression(s *sample.Sample, pods []*sample.Pod) float64 {
+func (p *cpuSuppression) suppression(s *sample.Sample, pods []*sample.Pod) float64 {
 	if s.UsedIsIncomplete || s.Capacity.MilliCPU == 0 {
 		return 0
 	}
-	return float64(sample.Borrowed(pods).MilliCPU) / float64(max(1, s.Capacity.Minus(s.Used).MilliCPU))
+	spare := min(s.Capacity.Minus(s.Used).MilliCPU, p.ceiling.Room(p.policy, s))
+	rate := float64(sample.Borrowed(pods).MilliCPU) / float64(max(1, spare))
+	// Pressure on the services lowers the share although CPU is spare.
+	if s.CPUShare > 0 && s.CPUShare < capacity.FullShare {
+		rate = max(rate, capacity.FullShare/float64(s.CPUShare))
+	}
+	return rate
 }
 
 func (p *cpuSuppression) observe(s *sample.Sample) {
-	rate := suppression(s, s.Pods)
+	rate := p.suppression(s, s.Pods)
 	starved := map[types.UID]sample.Streak{}
 	for _, pod := range s.Pods {
 		if pod.Reclaimed && p.tolerance(pod) < rate {
@@ -61,7 +70,7 @@ func (p *cpuSuppression) observe(s *sample.Sample) {
 
 func (p *cpuSuppression) evaluate(situation eviction.Situation) eviction.Verdict {
 	// A pod may have left since the sample.
-	rate := suppression(situation.Sample, situation.Pods)
+	rate := p.suppression(situation.Sample, situation.Pods)
 	victim := eviction.First(situation.Candidates, func(pod *sample.Pod) (int64, bool) {
 		if streak := p.starved[pod.UID]; !streak.LongerThan(p.duration) || p.tolerance(pod) >= rate {
 			return 0, false

@@ -68,6 +68,7 @@ func (p *numaMemory) evaluate(situation eviction.Situation) eviction.Verdict {
 			held, known := pod.Usage.NUMAMemory[worst.ID]
 			return held, known && float64(held) >= p.minimumShare*float64(worst.Total)
 		},
+		shortfall:             p.memory.floor(worst.Total) - worst.Available,
 		online:                samples >= p.onlineFrom,
 		reclaimedGraceSeconds: p.memory.reclaimedGraceSeconds,
 		onlineGraceSeconds:    p.memory.onlineGraceSeconds,

@@ -27,6 +27,7 @@ type systemMemoryConfig struct {
 	podsPercent             float64
 	nodeStall, onlineStall  float64
 	stallDuration, coolDown time.Duration
+	budgetTimeout           time.Duration
 }
 
 func (c *systemMemoryConfig) addFlags(fs flagvalue.Set) {
@@ -43,11 +44,17 @@ func (c *systemMemoryConfig) addFlags(fs flagvalue.Set) {
 	fs.FloatIn(&c.nodeStall, "eviction-system-pressure-some-threshold", 15, 0, 100, "Percentage of time stalled on memory from which the node is under pressure.")
 	fs.FloatIn(&c.onlineStall, "eviction-system-pressure-full-threshold", 4, 0, 100, "Mean percentage of time stalled on memory from which online pods are under pressure.")
 	fs.Seconds(&c.stallDuration, "eviction-system-pressure-duration", 15, "How long the node and its online pods must both be under pressure.")
-	fs.Seconds(&c.coolDown, "eviction-system-pressure-cool-down-period", 35, "Least time between two evictions for the node's memory.")
+	fs.Seconds(&c.coolDown, "eviction-system-pressure-cool-down-period", 35, "Least time between two evictions for stalls on memory.")
+	fs.Seconds(&c.budgetTimeout, "eviction-memory-budget-timeout", 30, "How long memory may be short before a reclaimed pod's PodDisruptionBudget yields.")
 }
 
 func (c systemMemoryConfig) stalls(host sample.Host) bool {
 	return host.MemoryPressure != nil && *host.MemoryPressure >= c.nodeStall
+}
+
+// floor leaves out huge pages, which are never available.
+func (c systemMemoryConfig) floor(memory memoryConfig, host sample.Host) int64 {
+	return max(c.minimumBytes, memory.floor(host.MemTotal-host.Hugetlb))
 }
 
 // systemMemory takes memory back before the kubelet or the OOM killer has to.
@@ -55,7 +62,7 @@ type systemMemory struct {
 	systemMemoryConfig
 	memory memoryConfig
 
-	stall sample.Streak
+	stall, short sample.Streak
 }
 
 func (p *systemMemory) observe(s *sample.Sample) {
@@ -72,30 +79,48 @@ func (p *systemMemory) observe(s *sample.Sample) {
 		}
 	}
 	p.stall.Observe(p.stalls(s.Host) && stalled >= minStalledPods && sum/float64(pods) >= p.onlineStall, s.Taken)
+	why, _ := p.shortage(s)
+	p.short.Observe(why != "", s.Taken)
 }
 
 func (p *systemMemory) evaluate(situation eviction.Situation) eviction.Verdict {
-	why := p.shortage(situation.Sample)
+	why, missing := p.shortage(situation.Sample)
 	if why == "" {
 		return eviction.Verdict{}
 	}
+	// Whether a victim has ended a stall takes time to show.
+	coolDown := p.coolDown
+	if missing > 0 && situation.ReclaimedLeft {
+		coolDown = 0
+	}
+	measure := usageOf(resources.Memory)
+	if host := situation.Sample.Host; host.MemAvailable < p.floor(p.memory, host) {
+		measure = unavailableMemory
+	}
 	return hardThreshold{
 		why:                   why,
-		measure:               usageOf(resources.Memory),
+		measure:               measure,
+		shortfall:             max(1, missing),
+		overridesBudgets:      p.short.AtLeast(p.budgetTimeout),
 		online:                p.stall.AtLeast(onlineStallFactor * min(p.stallDuration, math.MaxInt64/onlineStallFactor)),
 		reclaimedGraceSeconds: p.memory.reclaimedGraceSeconds,
 		onlineGraceSeconds:    p.memory.onlineGraceSeconds,
-		coolDown:              p.coolDown,
-	}.verdict(situation, eviction.ReclaimedNoSchedule("MemoryPressure"))
+		coolDown:              coolDown,
+	}.verdict(situation, eviction.ReclaimedNoSchedule(MemoryPressure))
 }
 
-// shortage says how memory is short, or returns "".
-func (p *systemMemory) shortage(s *sample.Sample) string {
-	if floor := max(p.minimumBytes, p.memory.floor(s.Host.MemTotal)); s.Host.MemAvailable < floor {
-		return fmt.Sprintf("the node has %s of memory available, less than %s", mebibytes(s.Host.MemAvailable), mebibytes(floor))
+// unavailableMemory measures a pod by how much its end adds to the node's available memory.
+func unavailableMemory(pod *sample.Pod) (int64, bool) {
+	if pod.Usage == nil {
+		return 0, false
 	}
+	return max(0, pod.Usage.Amount.Memory-pod.Usage.ActiveCache), true
+}
+
+// shortage says how memory is short, or returns "". For a stall, it is unknown how many bytes are missing.
+func (p *systemMemory) shortage(s *sample.Sample) (why string, missing int64) {
 	if p.stall.AtLeast(p.stallDuration) {
-		return fmt.Sprintf("the node and its online pods have stalled on memory for %s or more", p.stallDuration)
+		why = fmt.Sprintf("the node and its online pods have stalled on memory for %s or more", p.stallDuration)
 	}
 	// With a large reservation, pods reach the kubelet's limit while the node has memory to spare.
 	var pods resources.Amounts
@@ -104,8 +129,12 @@ func (p *systemMemory) shortage(s *sample.Sample) string {
 			pods = pods.Plus(pod.Usage.Amount)
 		}
 	}
-	if allocatable := s.Allocatable.Memory; allocatable > 0 && pods.Memory > percentOf(allocatable, p.podsPercent) {
-		return fmt.Sprintf("pods use %s of memory, more than %g%% of the node's allocatable", mebibytes(pods.Memory), p.podsPercent)
+	if excess := pods.Memory - percentOf(s.Allocatable.Memory, p.podsPercent); s.Allocatable.Memory > 0 && excess > 0 {
+		why, missing = fmt.Sprintf("pods use %s of memory, more than %g%% of the node's allocatable", mebibytes(pods.Memory), p.podsPercent), excess
 	}
-	return ""
+	if floor := p.floor(p.memory, s.Host); s.Host.MemAvailable < floor {
+		why = fmt.Sprintf("the node has %s of memory available, less than %s", mebibytes(s.Host.MemAvailable), mebibytes(floor))
+		missing = max(missing, floor-s.Host.MemAvailable)
+	}
+	return why, missing
 }

@@ -40,7 +40,7 @@ func (c *Config) AddFlags(fs flagvalue.Set) {
 	fs.List("eviction-skipped-annotation", "Annotation keys that exempt a pod from eviction, whatever their value.", appendKey(&c.safety.SkippedAnnotations))
 	fs.List("eviction-skipped-labels", "Label keys that exempt a pod from eviction, whatever their value.", appendKey(&c.safety.SkippedLabels))
 	fs.List("eviction-pod-metric-labels", "Keys of pod labels to add to ebb_agent_evictions_total.", appendKey(&c.MetricLabels))
-	fs.IntVar(&c.burst, "eviction-burst", 3, "Most evictions in one round. 0 allows none, and a negative number any.")
+	fs.IntVar(&c.burst, "eviction-burst", 3, "Most evictions in one round, unless memory is short. 0 allows none at all, and a negative number any.")
 	fs.List("eviction-dry-run-plugins", "Plugins, built in or not, that only log and count. The syntax is that of --eviction-plugins.", func(item string) error {
 		c.dryRunPlugins = append(c.dryRunPlugins, item)
 		return nil

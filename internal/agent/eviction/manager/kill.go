@@ -31,9 +31,31 @@ type unconfirmedEviction struct {
 	since  time.Time
 }
 
-// evict makes one attempt, and records how it went.
-func (m *Manager) evict(ctx context.Context, victim eviction.Victim) {
-	switch err := m.kill(ctx, victim); {
+// evict removes a pod as --pod-killer says. It reports whether the pod is leaving, or may be.
+func (m *Manager) evict(ctx context.Context, victim eviction.Victim) bool {
+	if m.config.bypassBudgets {
+		return m.remove(ctx, victim)
+	}
+	return m.attempt(ctx, victim, func(ctx context.Context) error {
+		return kube.Evict(ctx, m.Client, victim.Pod.Pod, &victim.GraceSeconds)
+	})
+}
+
+// remove is evict, whatever the pod's budget.
+func (m *Manager) remove(ctx context.Context, victim eviction.Victim) bool {
+	return m.attempt(ctx, victim, func(ctx context.Context) error {
+		if err := m.markDisrupted(ctx, victim); err != nil {
+			return err
+		}
+		return m.delete(ctx, victim)
+	})
+}
+
+// attempt makes one call, and records how it went.
+func (m *Manager) attempt(ctx context.Context, victim eviction.Victim, call func(context.Context) error) (leaving bool) {
+	callCtx, cancel := context.WithTimeout(ctx, apiTimeout)
+	defer cancel()
+	switch err := call(callCtx); {
 	case err == nil:
 		m.recordEvicted(ctx, victim)
 	case ctx.Err() != nil:
@@ -46,16 +68,18 @@ func (m *Manager) evict(ctx context.Context, victim eviction.Victim) {
 		// Until it is known, the pod counts as leaving, or one shortage could cost two.
 		m.ledger.Gone(victim, m.Clock.Now())
 		m.unconfirmed = append(m.unconfirmed, unconfirmedEviction{victim: victim, err: err, since: m.Clock.Now()})
+		m.confirmEvictions(ctx)
 	}
+	return !m.ledger.IsRefused(victim.Pod.UID)
 }
 
-func (m *Manager) kill(ctx context.Context, victim eviction.Victim) error {
-	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
-	defer cancel()
+// markDisrupted keeps a Job from counting the pod as a failure.
+func (m *Manager) markDisrupted(ctx context.Context, victim eviction.Victim) error {
+	return kube.MarkDisrupted(ctx, m.Client, victim.Pod.Pod, "TerminationByEbbAgent", victim.Sources[0].Name+": "+victim.Reason)
+}
+
+func (m *Manager) delete(ctx context.Context, victim eviction.Victim) error {
 	pod := victim.Pod
-	if !m.config.bypassBudgets {
-		return kube.Evict(ctx, m.Client, pod.Pod, &victim.GraceSeconds)
-	}
 	// The name may since have passed to a replacement pod.
 	options := metav1.NewPreconditionDeleteOptions(string(pod.UID))
 	options.GracePeriodSeconds = &victim.GraceSeconds

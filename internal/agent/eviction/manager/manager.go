@@ -9,6 +9,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/klog/v2"
@@ -40,14 +41,17 @@ type Parts struct {
 	Clock    clock.Clock
 }
 
-// Manager runs the rounds. Observe may be called during a Round.
+// Manager runs the rounds. Observe, KillOrder, Condemn and MarkCondemned may be called during a Round.
 type Manager struct {
 	Parts
 	config Config
 
-	// mu keeps the built-in plugins in step with latest.
-	mu     sync.Mutex
-	latest *sample.Sample
+	// mu keeps the built-in plugins in step with latest, and guards the fields below it.
+	mu        sync.Mutex
+	latest    *sample.Sample
+	condemned map[types.UID]*removal
+	// refused is the ledger's, as of the last round.
+	refused sets.Set[types.UID]
 
 	ledger      *eviction.Ledger
 	conditions  eviction.Conditions
@@ -66,6 +70,7 @@ func New(config Config, parts Parts) *Manager {
 		ledger:     eviction.NewLedger(config.safety),
 		conditions: eviction.Conditions{TransitionPeriod: config.transitionPeriod},
 		calls:      map[*remote.Plugin]*pluginCall{},
+		condemned:  map[types.UID]*removal{},
 		stalled:    map[string]time.Time{},
 	}
 }
@@ -84,6 +89,7 @@ func (m *Manager) Observe(s *sample.Sample) {
 
 // Round runs one round. It takes over pods, the node's active pods as they are now.
 func (m *Manager) Round(ctx context.Context, node *v1.Node, pods []*sample.Pod) {
+	m.noteCondemned()
 	now, round, answers := m.begin(pods)
 	answers = append(answers, m.askRemote(ctx, round)...)
 
@@ -107,25 +113,44 @@ func (m *Manager) Round(ctx context.Context, node *v1.Node, pods []*sample.Pod) 
 	defer cancel()
 	m.faults.Task(ctx, "taint the CustomNodeResource", m.Taints.SyncCNR(taintCtx, node, &m.conditions, now))
 	m.faults.Task(ctx, "taint the Node", m.Taints.SyncNode(taintCtx, node, &m.conditions, now))
-	for _, victim := range round.Victims(real, m.config.burst) {
-		m.evict(ctx, victim)
-	}
+	m.deleteCondemned(ctx)
 	m.confirmEvictions(ctx)
+
+	evict := func(victim eviction.Victim) bool { return m.evict(ctx, victim) }
+	remove := func(victim eviction.Victim) bool {
+		victim.Reason += ", and too few pods have a budget that lets them go"
+		return m.remove(ctx, victim)
+	}
+	// After a relief, the other plugins are asked again before any more pods go.
+	if !round.Relief(real, m.config.burst).Run(evict, remove) {
+		for _, victim := range round.Victims(real, m.config.burst) {
+			evict(victim)
+		}
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.refused = m.ledger.RefusedPods()
+}
+
+// addUsage gives the pods their usage in the latest sample.
+func (m *Manager) addUsage(pods []*sample.Pod) {
+	if m.latest == nil {
+		return
+	}
+	usage := make(map[types.UID]*sample.Usage, len(m.latest.Pods))
+	for _, pod := range m.latest.Pods {
+		usage[pod.UID] = pod.Usage
+	}
+	for _, pod := range pods {
+		pod.Usage = usage[pod.UID]
+	}
 }
 
 // begin opens a round on the latest sample, and asks the built-in plugins.
 func (m *Manager) begin(pods []*sample.Pod) (time.Time, *eviction.Round, []eviction.Answer) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.latest != nil {
-		usage := make(map[types.UID]*sample.Usage, len(m.latest.Pods))
-		for _, pod := range m.latest.Pods {
-			usage[pod.UID] = pod.Usage
-		}
-		for _, pod := range pods {
-			pod.Usage = usage[pod.UID]
-		}
-	}
+	m.addUsage(pods)
 	now := m.Clock.Now()
 	round := m.ledger.Begin(now, m.latest, pods)
 	var answers []eviction.Answer
@@ -137,9 +162,15 @@ func (m *Manager) begin(pods []*sample.Pod) (time.Time, *eviction.Round, []evict
 
 // logDryRun logs and counts what a plugin would have done on its own.
 func (m *Manager) logDryRun(ctx context.Context, round *eviction.Round, answer eviction.Answer) {
-	for _, victim := range round.Victims([]eviction.Answer{answer}, m.config.burst) {
+	log := func(victim eviction.Victim) bool {
 		m.Metrics.CountEviction(answer.Source.Name, victim.Pod, metrics.DryRun)
 		klog.FromContext(ctx).Info("Dry run: would evict pod", "pod", klog.KObj(victim.Pod), "plugin", answer.Source.Name, "reason", victim.Reason)
+		return true
+	}
+	answers := []eviction.Answer{answer}
+	round.Relief(answers, m.config.burst).Run(log, log)
+	for _, victim := range round.Victims(answers, m.config.burst) {
+		log(victim)
 	}
 }
 

@@ -24,7 +24,7 @@ type gangState struct {
 	failed  sets.Set[*member]
 	timeout deadline
 	plan    *Plan
-	// reserving is the member between Reserve and Permit, whose seat a later plugin may yet refuse.
+	// reserving is the member between Reserve and Permit, whose reservation a later plugin may yet refuse.
 	reserving *member
 
 	// The attempts before it.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ebb-scheduler/ebb/internal/model/qos"
 	"github.com/ebb-scheduler/ebb/internal/model/resources"
+	"github.com/ebb-scheduler/ebb/internal/policy/numa"
 	"github.com/ebb-scheduler/ebb/internal/scheduler/state/reports"
 )
 
@@ -23,6 +24,7 @@ type PodRequests struct {
 	Reclaimed resources.Amounts
 	// InitBorrows is set if an init container or sidecar has a part in that request.
 	InitBorrows bool
+	Promise     numa.Promise
 
 	nonZero resources.Amounts
 	// native is what the NodeInfo will hold once the pod is on it. A reclaimed pod is not measured by it.
@@ -43,6 +45,9 @@ func RequestsOf(pod *v1.Pod, classifier qos.Classifier) PodRequests {
 		Reclaimed:   resources.ReclaimedRequests(pod),
 		InitBorrows: slices.ContainsFunc(pod.Spec.InitContainers, borrows),
 		nonZero:     resources.NonZeroReclaimedRequests(pod),
+	}
+	if level == qos.Dedicated {
+		requests.Promise = numa.PromiseOf(pod, classifier)
 	}
 	if level != qos.Reclaimed {
 		requests.native = (&framework.PodInfo{Pod: pod}).CalculateResource()
@@ -74,6 +79,7 @@ func (d *PodRequests) Sign() ([]fwk.SignFragment, *fwk.Status) {
 		{Key: "ebb.QoSLevel", Value: d.Level},
 		{Key: "ebb.ReclaimedRequests", Value: []resources.Amounts{d.Reclaimed, d.nonZero}},
 		{Key: "ebb.InitBorrows", Value: d.InitBorrows},
+		{Key: "ebb.Promise", Value: d.Promise},
 		{Key: "ebb.NativeRequests", Value: d.native},
 	}, nil
 }

@@ -63,7 +63,7 @@ agent:
     summary: An agent cannot measure its node.
     description: Node {{ $labels.node }} lends nothing, and its built-in plugins evict nothing.
 - alert: EbbAgentCannotLimit
-  expr: ebb_agent_offer_withheld{$agent,reason="CgroupsNotWritable"} == 1
+  expr: ebb_agent_offer_withheld{$agent,reason=~"CgroupsNotWritable|NRINotConnected"} == 1
   for: 15m
   labels: {severity: warning}
   annotations:

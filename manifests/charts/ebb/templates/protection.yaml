@@ -102,7 +102,11 @@ spec:
       {{- end }}
       (variables.podIsBorrowingDaemon && !variables.oldPodIsBorrowingDaemon ? ['lent capacity for the pod of a DaemonSet'] : [])
   - name: lending
-    expression: variables.written.filter(key, key == 'spd.katalyst.kubewharf.io/name' && variables.annotations[key] != '').map(key, 'annotation ' + key)
+    expression: |-
+      variables.written.filter(key,
+        key == 'spd.katalyst.kubewharf.io/name' && variables.annotations[key] != '' ||
+        key == 'ebb.sh/lend' && variables.annotations[key] == 'false'
+      ).map(key, 'annotation ' + key)
   validations:
   {{- range list "preemption" "eviction" "lending" }}
   - expression: |-

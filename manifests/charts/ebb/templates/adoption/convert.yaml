@@ -21,8 +21,8 @@ spec:
   - name: paths
     expression: |-
       variables.containers.transformList(i, c, i < variables.appContainers.size() ?
-        '/spec/containers/' + string(i) + '/resources' :
-        '/spec/initContainers/' + string(i - variables.appContainers.size()) + '/resources')
+        '/spec/containers/' + string(i) :
+        '/spec/initContainers/' + string(i - variables.appContainers.size()))
 
   # For each container, the native amount to move. CPU is the request, or else the limit.
   - name: cpuNative
@@ -77,6 +77,31 @@ spec:
         variables.{{ $native }}Own[variables.{{ $native }}Own[i].size() == 0 &&
           i >= variables.appContainers.size() && c.?restartPolicy.orValue('') != 'Always' ? 0 : i])
   {{- end }}
+
+  # The kubelet would read a native limit of 0 as the whole node, so a variable that refers to one gets the
+  # borrowed amount. These go by the variable's path. In a divisor, a CPU is 1000 of that amount.
+  - name: names
+    expression: variables.containers.map(c, string(c.name))
+  - name: references
+    expression: |-
+      variables.containers.transformMapEntry(i, c,
+        c.?env.orValue([]).transformMapEntry(j, e, e.?valueFrom.?resourceFieldRef.hasValue(), {variables.paths[i] + '/env/' + string(j): {
+          'field': dyn(e.valueFrom.resourceFieldRef.?resource.orValue('')),
+          'divisor': dyn(e.valueFrom.resourceFieldRef.?divisor.orValue('0')),
+          'container': dyn(variables.names.indexOf(string(e.valueFrom.resourceFieldRef.?containerName.orValue(c.name))))}}))
+  - name: borrowed
+    expression: |-
+      variables.references.transformMap(path, ref, ref.container < 0 ? [] :
+        {{- range $native, $_ := $resources }}
+        ref.field in ['requests.{{ $native }}', 'limits.{{ $native }}'] ? variables.{{ $native }}[ref.container] :
+        {{- end }}
+        [])
+  - name: fractions
+    expression: |-
+      variables.references.transformMap(path, ref, variables.borrowed[path].size() > 0, [
+        quantity(variables.borrowed[path][1]).asApproximateFloat(),
+        (quantity(ref.divisor).isGreaterThan(variables.zero) ? quantity(ref.divisor).asApproximateFloat() : 1.0) * (ref.field.endsWith('.cpu') ? 1000.0 : 1.0)
+      ].map(x, x > 1e14 ? 100000000000000 : x < 1.0 ? 1 : int(x + 0.5)))
   {{- with $.Values.adoption.priorityClass.name }}
 
   # By now a pod that named no class has the cluster's default one. Its managed fields tell them
@@ -105,14 +130,16 @@ spec:
           (has(object.spec.priority) ? [JSONPatch{op: 'remove', path: '/spec/priority'}] : []) +
           (has(object.spec.preemptionPolicy) ? [JSONPatch{op: 'remove', path: '/spec/preemptionPolicy'}] : []))
         {{- end }}
+        + variables.fractions.map(path, JSONPatch{op: 'remove', path: path + '/valueFrom'}) +
+        variables.fractions.transformList(path, n, JSONPatch{op: 'add', path: path + '/value', value: string((n[0] + n[1] - 1) / n[1])})
         {{- range $list := list "requests" "limits" }} +
         variables.containers.transformList(i, c, !c.?resources.?{{ $list }}.hasValue(),
-          JSONPatch{op: 'add', path: variables.paths[i] + '/{{ $list }}', value: {}})
+          JSONPatch{op: 'add', path: variables.paths[i] + '/resources/{{ $list }}', value: {}})
         {{- range $native, $_ := $resources }} +
         variables.{{ $native }}.transformList(i, move, move.size() > 0,
-          JSONPatch{op: 'add', path: variables.paths[i] + '/{{ $list }}/' + jsonpatch.escapeKey(move[0]), value: move[1]}) +
+          JSONPatch{op: 'add', path: variables.paths[i] + '/resources/{{ $list }}/' + jsonpatch.escapeKey(move[0]), value: move[1]}) +
         variables.{{ $native }}.transformList(i, move, move.size() > 0,
-          JSONPatch{op: 'add', path: variables.paths[i] + '/{{ $list }}/{{ $native }}', value: '0'})
+          JSONPatch{op: 'add', path: variables.paths[i] + '/resources/{{ $list }}/{{ $native }}', value: '0'})
         {{- end }}
         {{- end }}
 ---

@@ -6,7 +6,10 @@
 - --cgroup-root=/host/cgroup
 - --pod-resources-socket={{ if .kubelet.podResourcesDir }}/host/pod-resources/kubelet.sock{{ end }}
 - --kubelet-config={{ if .kubelet.configFile }}/host/kubelet-config.yaml{{ end }}
+- --kubelet-host={{ if ne (toString .kubelet.configz) "false" }}$(HOST_IP){{ end }}
 - --enforce-reclaimed-limits={{ .enforceLimits }}
+- --nri-socket={{ if include "ebb.agent.nriDir" . }}/host/nri/nri.sock{{ end }}
+- --memory-guard={{ ne (toString .memoryGuard) "false" }}
 - --reclaim-cpu-threshold-percent={{ int .lending.cpuPercent }}
 - --reclaim-memory-threshold-percent={{ int .lending.memoryPercent }}
 - --node-warm-up={{ .lending.warmUp }}
@@ -24,10 +27,18 @@
 {{- end }}
 {{- end }}
 
+{{/* The folder of the NRI socket, if it is used. `helm upgrade --reuse-values` leaves out the defaults. */}}
+{{- define "ebb.agent.nriDir" -}}
+{{- if and .enforceLimits (not .dryRun) (dig "nri" "enabled" true .) }}{{ dig "nri" "dir" "/var/run/nri" . }}{{ end }}
+{{- end }}
+
 {{/* What the agent sees of the host. Its own /proc and /sys show the node's figures already. */}}
 {{- define "ebb.agent.hostPaths" -}}
 {{- with .Values.agent }}
 - {name: cgroup, path: {{ quote .cgroupRoot }}, type: Directory, writable: {{ and .enforceLimits (not .dryRun) }}}
+{{- with include "ebb.agent.nriDir" . }}
+- {name: nri, path: {{ quote . }}, type: DirectoryOrCreate}
+{{- end }}
 {{- /* The folder and not the socket, which a restarted kubelet makes anew. */}}
 {{- with .kubelet.podResourcesDir }}
 - {name: pod-resources, path: {{ quote . }}, type: DirectoryOrCreate}

@@ -1,5 +1,8 @@
 {{- if .Values.agent.enabled }}
-{{- $env := list (dict "name" "NODE_NAME" "valueFrom" (dict "fieldRef" (dict "fieldPath" "spec.nodeName"))) }}
+{{- $env := list }}
+{{- range $name, $field := dict "NODE_NAME" "spec.nodeName" "HOST_IP" "status.hostIP" }}
+  {{- $env = append $env (dict "name" $name "valueFrom" (dict "fieldRef" (dict "fieldPath" $field))) }}
+{{- end }}
 {{- $c := dict "root" $ "name" "agent" "program" "ebb-agent" "args" (include "ebb.agent.args" . | fromYamlArray) "env" $env "scheme" "http" "port" 9460 }}
 {{- $hostPaths := include "ebb.agent.hostPaths" . | fromYamlArray }}
 apiVersion: apps/v1

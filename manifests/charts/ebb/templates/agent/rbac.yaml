@@ -12,18 +12,26 @@
 - apiGroups: [workload.katalyst.kubewharf.io]
   resources: [serviceprofiledescriptors]
   verbs: [get]
+{{- if ne (toString .kubelet.configz) "false" }}
+- apiGroups: [""]
+  resources: [nodes/configz]
+  verbs: [get]
+{{- end }}
 {{- if not .dryRun }}
 - apiGroups: [""]
   resources: [events]
   verbs: [create, patch]
 - apiGroups: [""]
-  {{- if eq .eviction.podKiller "deletion-api-killer" }}
   resources: [pods]
   verbs: [delete]
-  {{- else }}
+- apiGroups: [""]
+  resources: [pods/status]
+  verbs: [patch]
+{{- if ne .eviction.podKiller "deletion-api-killer" }}
+- apiGroups: [""]
   resources: [pods/eviction]
   verbs: [create]
-  {{- end }}
+{{- end }}
 {{- /* Only out-of-tree plugins taint the Node. */}}
 {{- if .eviction.outOfTreePlugins.enabled }}
 - apiGroups: [""]

@@ -101,6 +101,9 @@ pluginConfig:
 - name: QoSAwareNodeResourcesFit
   args:
     scoringStrategy: {type: {{ $strategy }}}
+    {{- if eq (toString .numa.unenforcedPolicy) "Warn" }}
+    unenforcedPolicy: Warn
+    {{- end }}
 {{- with .preemption }}
 - name: QoSAwarePreemption
   args: {{ toJson . }}
@@ -114,6 +117,9 @@ pluginConfig:
   args:
     resourcePluginPolicy: {{ $numa }}
     scoringStrategy: {type: {{ $strategy }}}
+    {{- if eq (toString .numa.unenforcedPolicy) "Warn" }}
+    unenforcedPolicy: Warn
+    {{- end }}
     {{- if and (eq $numa "native") .numa.allowUnreportedNodes }}
     allowUnreportedNodes: true
     {{- end }}

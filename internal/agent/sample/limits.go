@@ -1,6 +1,4 @@
-// Package isolation holds reclaimed pods to what they borrowed. The kubelet knows
-// nothing of reclaimed resources, and would leave those pods without any limit.
-package isolation
+package sample
 
 import (
 	"slices"
@@ -11,21 +9,30 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/model/resources"
 )
 
-// LimitsOf returns the limits for a reclaimed pod's cgroup. A resource is 0, for no
-// limit, unless every container has a reclaimed limit for it and the kubelet
-// has no native one to enforce.
-func LimitsOf(pod *v1.Pod) resources.Amounts {
+// podLimits limits a resource only if every container has a limit for it.
+func podLimits(pod *v1.Pod) resources.Amounts {
 	limits := reclaimed(resourcehelper.PodLimits(pod, resourcehelper.PodResourcesOptions{})).Plus(resources.NativeAmounts(pod.Spec.Overhead))
-	var podLevel resources.Amounts
-	if pod.Spec.Resources != nil {
-		podLevel = resources.NativeAmounts(pod.Spec.Resources.Limits)
-	}
 	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		borrowed, native := reclaimed(container.Resources.Limits), resources.NativeAmounts(container.Resources.Limits).Plus(podLevel)
+		own := ContainerLimits(pod, &container)
 		for _, r := range resources.Kinds() {
-			if borrowed.Get(r) == 0 || native.Get(r) > 0 {
+			if own.Get(r) == 0 {
 				limits.Set(r, 0)
 			}
+		}
+	}
+	return limits
+}
+
+// ContainerLimits returns a container's reclaimed limits. A resource is 0, for no
+// limit, if the kubelet has a native one to enforce on the container or its pod.
+func ContainerLimits(pod *v1.Pod, container *v1.Container) resources.Amounts {
+	limits, native := reclaimed(container.Resources.Limits), resources.NativeAmounts(container.Resources.Limits)
+	if pod.Spec.Resources != nil {
+		native = native.Plus(resources.NativeAmounts(pod.Spec.Resources.Limits))
+	}
+	for _, r := range resources.Kinds() {
+		if native.Get(r) > 0 {
+			limits.Set(r, 0)
 		}
 	}
 	return limits
