@@ -124,7 +124,7 @@ func FuzzPublish(f *testing.F) {
 		}
 		client := dynamicfake.NewSimpleDynamicClient(runtime.NewScheme(), object)
 		own := publish.NewCNR(client, node.Name)
-		publisher := publish.NewOffer(own, capacity.Pace{MaxStep: resources.Amounts{1 << 40, 1 << 40}}, time.Minute, now)
+		publisher := publish.NewOffer(own, capacity.Pace{MaxStep: resources.Amounts{MilliCPU: 1 << 40, Memory: 1 << 40}}, time.Minute, now)
 		conditions := &eviction.Conditions{TransitionPeriod: time.Minute}
 		write := func() error {
 			_, err := publisher.Publish(t.Context(), cnr, now)

@@ -12,8 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
-
-	"github.com/ebb-scheduler/ebb/internal/model/resources"
 )
 
 var reports = schema.GroupVersionResource{Group: "node.katalyst.kubewharf.io", Version: "v1alpha1", Resource: "customnoderesources"}
@@ -59,8 +57,8 @@ func (c *Count) Overdrawn() []string {
 	var findings []string
 	for name, node := range c.Nodes {
 		for _, resource := range node.Overdrawn(node.Requested) {
-			findings = append(findings, fmt.Sprintf("node %s has %s of %s, and its pods request %s",
-				name, resources.Quantity(resource, node.Has[resource]), resource, resources.Quantity(resource, node.Requested[resource])))
+			findings = append(findings, fmt.Sprintf("node %s has %d of %s, and its pods request %d",
+				name, node.Has[resource], resource, node.Requested[resource]))
 		}
 	}
 	slices.Sort(findings)

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 
-	"github.com/ebb-scheduler/ebb/apis/config/v1"
+	v1 "github.com/ebb-scheduler/ebb/apis/config/v1"
 )
 
 // SchemeGroupVersion is the version that these files name.

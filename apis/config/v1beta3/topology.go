@@ -1,6 +1,6 @@
 package v1beta3
 
-import "github.com/ebb-scheduler/ebb/apis/config/v1"
+import v1 "github.com/ebb-scheduler/ebb/apis/config/v1"
 
 type (
 	// NodeResourceTopologyArgs configures the NodeResourceTopology plugin.

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/ebb-scheduler/ebb/apis/config"
-	"github.com/ebb-scheduler/ebb/apis/config/v1"
+	v1 "github.com/ebb-scheduler/ebb/apis/config/v1"
 	"github.com/ebb-scheduler/ebb/apis/config/v1beta3"
 	"github.com/ebb-scheduler/ebb/apis/config/validation"
 )

@@ -47,9 +47,9 @@ func TestTargetIsTheBudgetLessTheWindowsPeak(t *testing.T) {
 }
 
 func TestAbsurdRequestsLendNothing(t *testing.T) {
-	greedy := &sample.Pod{Request: resources.Amounts{math.MaxInt64, math.MaxInt64}}
+	greedy := &sample.Pod{Request: resources.Amounts{MilliCPU: math.MaxInt64, Memory: math.MaxInt64}}
 	estimator := Estimator{Policy: Policy{CPUPercent: 100, MemoryPercent: 100}}
-	terms := estimator.Observe(&sample.Sample{Allocatable: resources.Amounts{1000, 1000}, System: resources.Amounts{5, 5}, Pods: []*sample.Pod{greedy, greedy}})
+	terms := estimator.Observe(&sample.Sample{Allocatable: resources.Amounts{MilliCPU: 1000, Memory: 1000}, System: resources.Amounts{MilliCPU: 5, Memory: 5}, Pods: []*sample.Pod{greedy, greedy}})
 	if got := Targets(terms); got != (resources.Amounts{}) {
 		t.Errorf("the targets are %v", got)
 	}
@@ -61,12 +61,12 @@ func TestCharge(t *testing.T) {
 		pod  sample.Pod
 		want resources.Amounts
 	}{
-		{"usage", sample.Pod{Usage: &sample.Usage{Amount: resources.Amounts{1, 2}}}, resources.Amounts{1, 2}},
-		{"the request if unmeasured", sample.Pod{}, resources.Amounts{10, 20}},
-		{"the larger of each if baseline", sample.Pod{Baseline: true, Usage: &sample.Usage{Amount: resources.Amounts{11, 2}}}, resources.Amounts{11, 20}},
-		{"exclusive CPUs in full", sample.Pod{ExclusiveCPUs: true, Usage: &sample.Usage{Amount: resources.Amounts{1, 2}}}, resources.Amounts{10, 2}},
+		{"usage", sample.Pod{Usage: &sample.Usage{Amount: resources.Amounts{MilliCPU: 1, Memory: 2}}}, resources.Amounts{MilliCPU: 1, Memory: 2}},
+		{"the request if unmeasured", sample.Pod{}, resources.Amounts{MilliCPU: 10, Memory: 20}},
+		{"the larger of each if baseline", sample.Pod{Baseline: true, Usage: &sample.Usage{Amount: resources.Amounts{MilliCPU: 11, Memory: 2}}}, resources.Amounts{MilliCPU: 11, Memory: 20}},
+		{"exclusive CPUs in full", sample.Pod{ExclusiveCPUs: true, Usage: &sample.Usage{Amount: resources.Amounts{MilliCPU: 1, Memory: 2}}}, resources.Amounts{MilliCPU: 10, Memory: 2}},
 	} {
-		test.pod.Request = resources.Amounts{10, 20}
+		test.pod.Request = resources.Amounts{MilliCPU: 10, Memory: 20}
 		if got := charge(&test.pod); got != test.want {
 			t.Errorf("%s: got %v, want %v", test.name, got, test.want)
 		}

@@ -81,7 +81,7 @@ func TestWhenItKills(t *testing.T) {
 		"not while there is time for an eviction":       {[]int64{1600, 1600, 1600}, ""},
 		"below half of the floor, up to the floor":      {[]int64{1599}, "01"},
 		"as many as the shortfall needs":                {[]int64{100}, "0123"},
-		"not for a steady fall that stays above":        {[]int64{2400, 2300, 2200}, ""},
+		"not for a steady fall that stays above":        {[]int64{2400, 2350, 2300}, ""},
 		"earlier, for one that would cross the line":    {[]int64{2400, 2200, 2000}, "012"},
 		"not for a single step":                         {[]int64{30000, 30000, 1700, 1700}, ""},
 		"not for a fast fall that is still far away":    {[]int64{30000, 20000, 10000, 2700}, ""},

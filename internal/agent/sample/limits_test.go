@@ -22,17 +22,17 @@ func TestPodLimits(t *testing.T) {
 		pod  *objects.PodBuilder
 		want resources.Amounts
 	}{
-		{"containers and sidecars add up", pod().Sidecar(objects.Lent("200", "10Mi")), resources.Amounts{1200, 110 * mi}},
-		{"a larger init container decides", pod().Init(objects.Lent("3000", "10Mi")), resources.Amounts{3000, 100 * mi}},
-		{"native overhead is added", pod().Overhead(objects.Native("250m", "20Mi")), resources.Amounts{1250, 120 * mi}},
-		{"a legacy name counts", pod().Container(objects.Resources{resources.LegacyReclaimedMilliCPU: "500", resources.LegacyReclaimedMemory: "1Mi"}), resources.Amounts{1500, 101 * mi}},
-		{"an init container without a limit lifts it", pod().Init(objects.Lent("", "10Mi")), resources.Amounts{0, 100 * mi}},
-		{"so does a limit of 0, overhead or not", pod().Container(objects.Lent("1", "0")).Overhead(objects.Native("", "20Mi")), resources.Amounts{1001, 0}},
-		{"a native limit is the kubelet's to enforce", pod().Container(with(objects.Native("1", ""))), resources.Amounts{0, 150 * mi}},
-		{"a native limit of 0 is none", pod().Container(with(objects.Native("0", "0"))), resources.Amounts{1500, 150 * mi}},
+		{"containers and sidecars add up", pod().Sidecar(objects.Lent("200", "10Mi")), resources.Amounts{MilliCPU: 1200, Memory: 110 * mi}},
+		{"a larger init container decides", pod().Init(objects.Lent("3000", "10Mi")), resources.Amounts{MilliCPU: 3000, Memory: 100 * mi}},
+		{"native overhead is added", pod().Overhead(objects.Native("250m", "20Mi")), resources.Amounts{MilliCPU: 1250, Memory: 120 * mi}},
+		{"a legacy name counts", pod().Container(objects.Resources{resources.LegacyReclaimedMilliCPU: "500", resources.LegacyReclaimedMemory: "1Mi"}), resources.Amounts{MilliCPU: 1500, Memory: 101 * mi}},
+		{"an init container without a limit lifts it", pod().Init(objects.Lent("", "10Mi")), resources.Amounts{Memory: 100 * mi}},
+		{"so does a limit of 0, overhead or not", pod().Container(objects.Lent("1", "0")).Overhead(objects.Native("", "20Mi")), resources.Amounts{MilliCPU: 1001}},
+		{"a native limit is the kubelet's to enforce", pod().Container(with(objects.Native("1", ""))), resources.Amounts{Memory: 150 * mi}},
+		{"a native limit of 0 is none", pod().Container(with(objects.Native("0", "0"))), resources.Amounts{MilliCPU: 1500, Memory: 150 * mi}},
 		{"a pod-level limit is the kubelet's too", pod().With(func(p *v1.Pod) {
 			p.Spec.Resources = &v1.ResourceRequirements{Limits: objects.Native("", "1Gi").List()}
-		}), resources.Amounts{1000, 0}},
+		}), resources.Amounts{MilliCPU: 1000}},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			if got := podLimits(test.pod.Obj()); got != test.want {

@@ -27,15 +27,15 @@ func TestSeries(t *testing.T) {
 		resumed, incomplete bool
 	}{
 		{name: "the first reading is no sample", at: 0, nodeCPU: 1000, podCPU: 500, err: ErrFirstReading},
-		{name: "a reclaimed pod's use is left out", at: 10, nodeCPU: 1030, podCPU: 510, used: resources.Amounts{2000, 500}, resumed: true},
-		{name: "the system's use is never negative", at: 20, nodeCPU: 1035, podCPU: 520, used: resources.Amounts{0, 500}},
-		{name: "an unread pod passes for the system", at: 30, nodeCPU: 1065, podCPU: unread, used: resources.Amounts{3000, 700}, incomplete: true},
-		{name: "until it has been read twice", at: 40, nodeCPU: 1095, podCPU: 540, used: resources.Amounts{3000, 700}, incomplete: true},
-		{name: "a pod's counter falls", at: 50, nodeCPU: 1125, podCPU: 5, used: resources.Amounts{3000, 700}, incomplete: true},
-		{name: "and leaps back", at: 60, nodeCPU: 1155, podCPU: 560, used: resources.Amounts{3000, 700}, incomplete: true},
+		{name: "a reclaimed pod's use is left out", at: 10, nodeCPU: 1030, podCPU: 510, used: resources.Amounts{MilliCPU: 2000, Memory: 500}, resumed: true},
+		{name: "the system's use is never negative", at: 20, nodeCPU: 1035, podCPU: 520, used: resources.Amounts{Memory: 500}},
+		{name: "an unread pod passes for the system", at: 30, nodeCPU: 1065, podCPU: unread, used: resources.Amounts{MilliCPU: 3000, Memory: 700}, incomplete: true},
+		{name: "until it has been read twice", at: 40, nodeCPU: 1095, podCPU: 540, used: resources.Amounts{MilliCPU: 3000, Memory: 700}, incomplete: true},
+		{name: "a pod's counter falls", at: 50, nodeCPU: 1125, podCPU: 5, used: resources.Amounts{MilliCPU: 3000, Memory: 700}, incomplete: true},
+		{name: "and leaps back", at: 60, nodeCPU: 1155, podCPU: 560, used: resources.Amounts{MilliCPU: 3000, Memory: 700}, incomplete: true},
 		{name: "the node's counter falls", at: 70, nodeCPU: 11, podCPU: 570, err: ErrCPUCounter},
 		{name: "and leaps back", at: 80, nodeCPU: 1215, podCPU: 580, err: ErrCPUCounter},
-		{name: "timers start again after that", at: 90, nodeCPU: 1245, podCPU: 590, used: resources.Amounts{2000, 500}, resumed: true},
+		{name: "timers start again after that", at: 90, nodeCPU: 1245, podCPU: 590, used: resources.Amounts{MilliCPU: 2000, Memory: 500}, resumed: true},
 		{name: "the clock stands still", at: 90, nodeCPU: 1275, podCPU: 600, err: ErrFirstReading},
 		{name: "the clock leaps", at: 121, nodeCPU: 1305, podCPU: 610, err: ErrFirstReading},
 	} {

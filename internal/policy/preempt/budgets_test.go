@@ -23,7 +23,7 @@ func crowdedNode(seed uint64) *cluster {
 		running = append(running, pod(fmt.Sprint("pod-", i), r.Int32N(50), cpu, pick(r, under(), under("x"), under("y"), under("z"), under("x", "y"))))
 		used += cpu
 	}
-	c.preemptor, c.capacity = pod("p", 100, 1+r.Int64N(used)), resources.List{{v1.ResourceCPU, used}}
+	c.preemptor, c.capacity = pod("p", 100, 1+r.Int64N(used)), resources.List{{Resource: v1.ResourceCPU, Value: used}}
 	c.addNode("n1", running)
 	return c
 }

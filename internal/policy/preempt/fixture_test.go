@@ -104,7 +104,7 @@ type cluster struct {
 
 // newCluster has nodes of 4 CPUs, named n1, n2 and so on.
 func newCluster(preemptor *PodInfo, nodes ...[]*PodInfo) *cluster {
-	c := &cluster{preemptor: preemptor, capacity: resources.List{{v1.ResourceCPU, 4}}}
+	c := &cluster{preemptor: preemptor, capacity: resources.List{{Resource: v1.ResourceCPU, Value: 4}}}
 	for i, pods := range nodes {
 		c.addNode("n"+string(rune('1'+i)), pods)
 	}

@@ -43,7 +43,7 @@ func randomCluster(r *rand.Rand) *cluster {
 	sized := func(p *PodInfo) { p.Requests.Add(v1.ResourceMemory, r.Int64N(4)) }
 	c := &cluster{
 		preemptor: pod("p", pick[int32](r, 25, 100, 100, critical), r.Int64N(7), sized),
-		capacity:  resources.List{{v1.ResourceCPU, 8}, {v1.ResourceMemory, 8}, {v1.ResourcePods, 6}},
+		capacity:  resources.List{{Resource: v1.ResourceCPU, Value: 8}, {Resource: v1.ResourceMemory, Value: 8}, {Resource: v1.ResourcePods, Value: 6}},
 		room:      map[string]int32{"x": r.Int32N(3), "y": r.Int32N(3)},
 	}
 	c.preemptor.Reclaimed = r.IntN(8) == 0
@@ -154,7 +154,7 @@ func TestShortlistNeedsFewDryRuns(t *testing.T) {
 	for _, priorities := range []int32{1, 20} {
 		for cpu := int64(1); cpu <= 3; cpu++ {
 			r := rand.New(rand.NewPCG(1, 0))
-			c := &cluster{preemptor: pod("p", 100, cpu), capacity: resources.List{{v1.ResourceCPU, 8}}, room: map[string]int32{"x": 0}}
+			c := &cluster{preemptor: pod("p", 100, cpu), capacity: resources.List{{Resource: v1.ResourceCPU, Value: 8}}, room: map[string]int32{"x": 0}}
 			for n := range 2000 {
 				var running []*PodInfo
 				for i := range 8 {

@@ -8,7 +8,6 @@ package fit
 
 import (
 	"context"
-	configapi "github.com/ebb-scheduler/ebb/apis/config"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -22,6 +21,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/helper"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
+	configapi "github.com/ebb-scheduler/ebb/apis/config"
 	"github.com/ebb-scheduler/ebb/apis/config/validation"
 	"github.com/ebb-scheduler/ebb/internal/model/qos"
 	"github.com/ebb-scheduler/ebb/internal/model/report"

@@ -186,6 +186,7 @@ func checkProtectingKeys(t *testing.T, tenant, trusted user) {
 		{annotated(memoryAnnotation, `{"rss\u005foveruse_threshold": "0"}`), "eviction"},
 		{annotated("memory", `{"numa_binding": true}`), "eviction"},
 		{annotated(spdAnnotation, "web"), "lending"},
+		{annotated("ebb.sh/lend", "false"), "lending"},
 
 		{objects.Pod("p"), ""},
 		{annotated(preempt.PreemptibleAnnotation, "true").Annotation(preempt.ProtectionAnnotation, "0").Annotation(preempt.LauncherAnnotation, "kubelet").

@@ -292,8 +292,8 @@ func TestRecountFindsAnOverdrawnNodeAndAnOverlookedPod(t *testing.T) {
 	count, err := invariants.Recount(e.Ctx, e.Client, e.Dynamic)
 	e.Must(err)
 	want := []string{
-		"node n has 10k of " + string(resources.ReclaimedMilliCPU) + ", and its pods request 10001",
-		"node n has 64Gi of memory, and its pods request 65Gi",
+		"node n has 10000 of " + string(resources.ReclaimedMilliCPU) + ", and its pods request 10001",
+		"node n has 68719476736 of memory, and its pods request 69793218560",
 		"fits",
 	}
 	if got := append(count.Overdrawn(), count.Overlooked()...); !slices.Equal(got, want) {

@@ -52,7 +52,7 @@ func (sc scenario) play(t *testing.T, name string) {
 		last := "0"
 		for i := 1; i <= 20; i++ {
 			situation.Now = time.Unix(int64(5*i), 0)
-			size := resources.Amounts{16000, 64 * gi}
+			size := resources.Amounts{MilliCPU: 16000, Memory: 64 * gi}
 			situation.Sample = &sample.Sample{Taken: situation.Now, Resumed: i == sc.gapAt, Capacity: size, Allocatable: size, Host: sc.host, Used: sc.used, Pods: sc.pods}
 			plugin.Observe(situation.Sample)
 			verdict := plugin.Evaluate(situation)
@@ -90,11 +90,11 @@ func batch(name string) *objects.PodBuilder { return objects.ReclaimedPod(name, 
 func TestSystemMemory(t *testing.T) {
 	stalling := func(stalls ...float64) (pods []*sample.Pod) {
 		for i, stall := range stalls {
-			pods = append(pods, using(objects.Pod(fmt.Sprint("web-", i)), resources.Amounts{0, int64(i)}, sample.Cgroup{MemoryPressure: &stall}))
+			pods = append(pods, using(objects.Pod(fmt.Sprint("web-", i)), resources.Amounts{Memory: int64(i)}, sample.Cgroup{MemoryPressure: &stall}))
 		}
 		return pods
 	}
-	measured := using(batch("batch"), resources.Amounts{0, gi}, sample.Cgroup{})
+	measured := using(batch("batch"), resources.Amounts{Memory: gi}, sample.Cgroup{})
 	stalled := sample.Host{MemoryPressure: new(15.0)}
 	for _, sc := range []scenario{
 		{name: "a lasting stall costs a reclaimed pod", host: stalled, pods: append(stalling(4, 4, 4), measured), want: "4: 2 batch/1"},
@@ -107,7 +107,7 @@ func TestSystemMemory(t *testing.T) {
 		{name: "nor a node without PSI", pods: stalling(50, 50, 50)},
 		{name: "low memory never costs an online pod", host: sample.Host{MemAvailable: 1}, pods: stalling(0), want: "1: 2"},
 		{name: "page cache is available already, so its holder comes last", host: sample.Host{MemAvailable: 1}, want: "1: 2 batch/1 cached/1", pods: []*sample.Pod{
-			using(batch("cached"), resources.Amounts{0, 4 * gi}, sample.Cgroup{ActiveCache: 4*gi - 1}), measured,
+			using(batch("cached"), resources.Amounts{Memory: 4 * gi}, sample.Cgroup{ActiveCache: 4*gi - 1}), measured,
 		}},
 		{name: "exactly 5% is enough", host: sample.Host{MemAvailable: 3435973836}, pods: []*sample.Pod{measured}},
 		{name: "unless the minimum is higher", flags: "--eviction-system-free-memory-threshold-minimum=33Gi", pods: []*sample.Pod{measured}, want: "1: 2 batch/1"},
@@ -125,7 +125,7 @@ func TestNUMAMemory(t *testing.T) {
 		{name: "a reclaimed pod goes after more than 6 samples", host: short, pods: holding(batch("batch"), gi), want: "7: 2 batch/1"},
 		{name: "an online pod from 12", host: short, pods: holding(objects.Pod("web"), gi), want: "7: 2, 12: 2 web/-1"},
 		{name: "a pod that holds next to nothing there stays", host: short, pods: holding(batch("batch"), 32<<20), want: "7: 2"},
-		{name: "so does one without figures by node", host: short, pods: []*sample.Pod{using(batch("batch"), resources.Amounts{0, gi}, sample.Cgroup{})}, want: "7: 2"},
+		{name: "so does one without figures by node", host: short, pods: []*sample.Pod{using(batch("batch"), resources.Amounts{Memory: gi}, sample.Cgroup{})}, want: "7: 2"},
 		{name: "a single NUMA node is the other plugin's", host: sample.Host{NUMA: short.NUMA[1:]}, pods: holding(batch("batch"), gi)},
 	} {
 		sc.play(t, NUMAMemory)
@@ -136,13 +136,13 @@ func TestReclaimedResource(t *testing.T) {
 	pods := []*sample.Pod{unmeasured(objects.ReclaimedPod("cpu", "5001", "")), unmeasured(objects.ReclaimedPod("memory", "", "10Gi"))}
 	const threshold = "--eviction-reclaimed-resources-threshold="
 	for _, sc := range []scenario{
-		{name: "the supply is known after a full window", used: resources.Amounts{7000, 0}, pods: pods, want: "5: 2 cpu/60"},
-		{name: "which starts again after a gap", used: resources.Amounts{7000, 0}, pods: pods, gapAt: 3, want: "7: 2 cpu/60"},
-		{name: "memory comes first", used: resources.Amounts{7000, 31 * gi}, pods: pods, want: "5: 2 memory/60"},
-		{name: "requests at the threshold stay", used: resources.Amounts{0, 30 * gi}, pods: pods},
-		{name: "one threshold leaves the other as it was", flags: threshold + string(resources.LegacyReclaimedMemory) + "=20", used: resources.Amounts{7000, 31 * gi}, pods: pods, want: "5: 2 cpu/60"},
-		{name: "the tolerance adds to the window", flags: "--eviction-reclaimed-resources-threshold-met-tolerance-duration=10", used: resources.Amounts{7000, 0}, pods: pods, want: "7: 2 cpu/60"},
-		{name: "a listed resource is skipped at 0", flags: "--eviction-skip-zero-quantity-resource-name=" + string(resources.ReclaimedMilliCPU), used: resources.Amounts{9000, 0}, pods: pods},
+		{name: "the supply is known after a full window", used: resources.Amounts{MilliCPU: 7000}, pods: pods, want: "5: 2 cpu/60"},
+		{name: "which starts again after a gap", used: resources.Amounts{MilliCPU: 7000}, pods: pods, gapAt: 3, want: "7: 2 cpu/60"},
+		{name: "memory comes first", used: resources.Amounts{MilliCPU: 7000, Memory: 31 * gi}, pods: pods, want: "5: 2 memory/60"},
+		{name: "requests at the threshold stay", used: resources.Amounts{Memory: 30 * gi}, pods: pods},
+		{name: "one threshold leaves the other as it was", flags: threshold + string(resources.LegacyReclaimedMemory) + "=20", used: resources.Amounts{MilliCPU: 7000, Memory: 31 * gi}, pods: pods, want: "5: 2 cpu/60"},
+		{name: "the tolerance adds to the window", flags: "--eviction-reclaimed-resources-threshold-met-tolerance-duration=10", used: resources.Amounts{MilliCPU: 7000}, pods: pods, want: "7: 2 cpu/60"},
+		{name: "a listed resource is skipped at 0", flags: "--eviction-skip-zero-quantity-resource-name=" + string(resources.ReclaimedMilliCPU), used: resources.Amounts{MilliCPU: 9000}, pods: pods},
 	} {
 		sc.play(t, ReclaimedResource)
 	}
@@ -167,7 +167,7 @@ func TestRSSOveruse(t *testing.T) {
 	} {
 		pods = append(pods, using(builder, resources.Amounts{}, sample.Cgroup{RSS: new(int64(3 * gi / 2))}))
 	}
-	pods = append(pods, unmeasured(batch("unmeasured")), using(batch("no-rss"), resources.Amounts{0, 9 * gi}, sample.Cgroup{}))
+	pods = append(pods, unmeasured(batch("unmeasured")), using(batch("no-rss"), resources.Amounts{Memory: 9 * gi}, sample.Cgroup{}))
 	for _, sc := range []scenario{
 		{name: "names the pods over their request", flags: "--eviction-enable-rss-overuse", pods: pods, want: "1: 0 reclaimed/0 shared/0 stricter/0"},
 		{name: "within the filter", flags: "--eviction-enable-rss-overuse --eviction-rss-overuse-filter=team=a", pods: pods, want: "1: 0 reclaimed/0"},
