@@ -21,7 +21,7 @@ GENERATORS := $(addprefix bin/tools/,deepcopy-gen defaulter-gen conversion-gen)
 .PHONY: help build typecheck test test-unit test-integration test-race test-skew test-alerts test-module e2e fuzz lint-workflows demo cluster soak bench bench-latency scale lint generate verify clean FORCE
 
 help: ## List the targets.
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: $(PROGRAMS) ## Build every program into bin/.
 

@@ -102,7 +102,7 @@ func memoryGuard(n *node) {
 			replaced := slices.DeleteFunc(n.pods(metav1.NamespaceDefault, batchv1.JobNameLabel), func(pod *v1.Pod) bool { return pod.Spec.NodeName != "" })
 			return errors.Join(differs("any pod is removed", len(removed()) > 0, true), differs("replacements", len(replaced), len(removed())))
 		})
-		n.T.Logf("%+v: the service grew in %.1f s, %.2f times as long", run, took.Seconds(), took.Seconds()/alone.Seconds())
+		n.T.Logf("%+v: the service grew in %.1f s", run, took.Seconds())
 		for _, pod := range removed() {
 			expect(n, "a removed pod is of the Job", pod.Labels[batchv1.JobNameLabel], name)
 			n.T.Logf("%s: %s", pod.Name, n.disruption(pod))
