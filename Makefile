@@ -38,10 +38,13 @@ test-unit: ## Run the tests that need no API server.
 test-integration: build bin/test/control-plane bin/tools/helm ## Run the tests against a real etcd and kube-apiserver.
 	$(GO_TEST) -count=1 -timeout=30m ./test/integration/...
 
+RACES := $(CURDIR)/bin/race/reports
 test-race: bin/race/kube-scheduler bin/test/control-plane bin/test/bench ## Run the unit tests, the agent, the controller and the scheduler under the race detector. It needs a C compiler.
 	CGO_ENABLED=1 $(GO_TEST) -race -timeout=30m ./internal/... ./pkg/...
-	CGO_ENABLED=1 EBB_RACE=1 GORACE=halt_on_error=1 $(GO_TEST) -race -count=1 -timeout=30m $(addprefix ./test/integration/,agent controller gangs)
-	bin/test/bench speed --only=ebb --ebb=$< --ebb-env=GORACE=halt_on_error=1 --scale=0.1 --workloads=services,churn,preempt,unlike
+	rm -rf $(RACES) && mkdir $(RACES)
+	CGO_ENABLED=1 EBB_RACE=1 GORACE='log_path=$(RACES)/race' $(GO_TEST) -race -count=1 -timeout=30m $(addprefix ./test/integration/,agent controller gangs) || { hack/check-races.sh $(RACES); exit 1; }
+	bin/test/bench speed --only=ebb --ebb=$< --ebb-env='GORACE=log_path=$(RACES)/race' --scale=0.1 --workloads=services,churn,preempt,unlike
+	hack/check-races.sh $(RACES)
 
 test-skew: build bin/test/control-plane bin/tools/helm ## Run the chart's scheduler against API_SERVERS, paths of kube-apiserver programs.
 	$(if $(API_SERVERS),,$(error name the programs, as in API_SERVERS="$$(hack/fetch-api-servers.sh 1.33.4 1.34.3)"))

@@ -55,7 +55,11 @@ func (c *Checker) judgeBudget(b *budget, started, stopped []*v1.Pod) {
 }
 
 // disrupted reports whether a pod was stopped by a drain or by one of ebb's programs.
+// An agent deletes only when memory is short, to which a budget yields. Another rule sees to it that the pod is reclaimed.
 func (c *Checker) disrupted(pod *v1.Pod) bool {
+	if slices.ContainsFunc(c.lives[pod.Name].calls, func(call Call) bool { return call.From.Program == Agent && call.Verb == Delete }) {
+		return false
+	}
 	if reason := condition(pod, v1.DisruptionTarget).Reason; reason != "" {
 		return reason != "DeletionByPodGC"
 	}

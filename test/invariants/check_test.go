@@ -104,6 +104,11 @@ var histories = []struct {
 	{"a budget is used up", none, func(h *history) { h.runWeb(3); h.change("web-0", drained, terminating) }},
 	{"a drain exceeds a budget", Budget, func(h *history) { h.runWeb(2); h.change("web-0", drained, terminating) }},
 	{"a plain delete exceeds a budget", Budget, func(h *history) { h.runWeb(2); h.call(scheduler, Delete, "web-0"); h.change("web-0", terminating) }},
+	{"an agent deletes an online pod, which no budget is needed to forbid", OnlineEviction, func(h *history) {
+		h.runWeb(2)
+		h.call(agent, Delete, "web-0")
+		h.change("web-0", terminating)
+	}},
 	{"an eviction follows a loss that the budget may not show", none, func(h *history) {
 		h.runWeb(3)
 		h.change("web-0", having(v1.DisruptionTarget, "DeletionByPodGC"), inPhase(v1.PodFailed))

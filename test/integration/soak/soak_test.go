@@ -81,8 +81,8 @@ func misbehave(e *testenv.Env, rig *soak.Rig) {
 		e.Must(scheduler.CoreV1().Pods(namespace).Delete(e.Ctx, pod.Name, metav1.DeleteOptions{}))
 	}
 	e.Must(agent.CoreV1().Pods(namespace).EvictV1(e.Ctx, &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: running("ledger")[0].Name}}))
-	if err := agent.CoreV1().Pods(namespace).Delete(e.Ctx, "any", metav1.DeleteOptions{}); !apierrors.IsForbidden(err) {
-		e.T.Errorf("the agent's delete got %v, want it forbidden", err)
+	if err := agent.CoreV1().Nodes().Delete(e.Ctx, "any", metav1.DeleteOptions{}); !apierrors.IsForbidden(err) {
+		e.T.Errorf("the agent's deletion of a Node got %v, want it forbidden", err)
 	}
 	for _, builder := range []*objects.PodBuilder{
 		objects.OnlinePod("huge", "100", ""), objects.OnlinePod("wider-than-a-zone", "12", "1Gi"), objects.ReclaimedPod("greedy", "100k", "1Gi"),
