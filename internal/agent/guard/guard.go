@@ -23,7 +23,7 @@ const (
 	minInterval, maxInterval = 25 * time.Millisecond, time.Second
 	// lead is how far ahead a steady fall is projected: a kill takes that long to free memory on a busy node.
 	// Looking further would kill for bursts that end in time. For the same reason the projection has a bound.
-	lead         = time.Second
+	lead         = 500 * time.Millisecond
 	maxProjected = 1 << 30
 	// dyingFor is how long a killed pod's memory counts as coming free.
 	dyingFor = 5 * time.Second
