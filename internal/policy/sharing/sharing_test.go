@@ -14,6 +14,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/ebb-scheduler/ebb/internal/model/qos"
 	"github.com/ebb-scheduler/ebb/internal/model/resources"
@@ -50,6 +51,25 @@ func TestParse(t *testing.T) {
 		q := Parse(object)
 		if (q.Err != nil) != (tc.err != "") || !strings.Contains(fmt.Sprint(q.Err), tc.err) || !cmp.Equal(q.Min, tc.min) || !cmp.Equal(q.Max, tc.max) {
 			t.Errorf("%s: got min %v, max %v and %v; want %v, %v and %q", name, q.Min, q.Max, q.Err, tc.min, tc.max, tc.err)
+		}
+	}
+}
+
+func TestAnInvalidQuotaLeavesUnknownOnlyThePoolsThatItsMinNames(t *testing.T) {
+	for name, tc := range map[string]struct {
+		generation  int64
+		least, most objects.Resources
+		want        sets.Set[PoolKind]
+	}{
+		"it was never valid": {1, objects.Lent("-1", ""), nil, nil},
+		"a lent min":         {2, objects.Lent("-1", ""), objects.Native("1", ""), sets.New(Lent)},
+		"a native min":       {2, objects.Native("1", ""), objects.Lent("-1", ""), sets.New(Native)},
+		"no min":             {2, nil, objects.Lent("-1", ""), nil},
+	} {
+		object := objects.ElasticQuota("a", tc.least, tc.most)
+		object.SetGeneration(tc.generation)
+		if got := Parse(object).Unknown; !got.Equal(tc.want) {
+			t.Errorf("%s: got %v, want %v", name, got, tc.want)
 		}
 	}
 }

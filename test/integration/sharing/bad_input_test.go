@@ -62,9 +62,41 @@ func TestAQuotaThatBecomesInvalidRaisesNobodysGuarantee(t *testing.T) {
 	w.running(2, "n", batch("c", 1))
 	w.start()
 	w.waitCores("guarantee", "b", 4)
-	w.WaitEvent(w.quota("a", cores(-8), nil), "InvalidQuota", "must not be negative")
+	invalid := w.quota("a", cores(-8), nil)
+	w.WaitEvent(invalid, "InvalidQuota", "must not be negative")
 	w.WaitRejected(w.submit(1, batch("b", 1))[0], withinShare)
 	w.settles("0:6:2", 0)
+
+	w.scheduler.Stop()
+	w.start()
+	w.WaitEvent(invalid, "InvalidQuota", "has not seen this quota's last valid min")
+	w.WaitRejected(w.submit(1, batch("b", 1))[0], withinShare)
+	w.settles("0:6:2", 0)
+
+	w.quota("a", cores(0), nil)
+	w.settles("0:8:0", 2)
+}
+
+func TestAQuotaThatBecomesInvalidMakesNoBorrowerPreempt(t *testing.T) {
+	w := newWorld(t)
+	w.node("n", 16, 0)
+	w.quota("a", cpus(2), nil)
+	w.quota("b", cpus(2), nil)
+	w.running(2, "n", online("b", 1))
+	w.start()
+	w.settles("0:2", 0)
+	urgent := online("b", 1).Priority(10)
+	w.WaitEvent(w.quota("a", cpus(-2), nil), "InvalidQuota", "must not be negative")
+	w.submit(1, urgent)
+	w.settles("0:3", 0)
+
+	w.scheduler.Stop()
+	w.start()
+	w.WaitRejected(w.submit(1, urgent)[0], "has no unused min of cpu to borrow")
+	w.settles("0:3", 0)
+
+	w.quota("a", cpus(2), nil)
+	w.settles("0:4", 0)
 }
 
 func TestTheOldestQuotaOfANamespaceApplies(t *testing.T) {

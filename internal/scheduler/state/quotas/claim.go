@@ -112,7 +112,7 @@ func (l *Ledger) claimOf(c claimant) sharing.Claim {
 	}
 	return sharing.Claim{
 		Pool: l.quotas.PoolOf(c.pod.Namespace, c.reclaimed), TolerancePercent: l.tolerances[c.pod.Spec.SchedulerName],
-		Standing: l.pool(c.reclaimed).Share(c.pod.Namespace).Standing(requests),
+		Standing: l.pool(c.reclaimed).ClaimStanding(c.pod.Namespace, requests),
 	}
 }
 

@@ -112,7 +112,7 @@ func (r review) helps(e *entry, last *attempt) bool {
 func (r review) refusalMayLift(e *entry, last *attempt) bool {
 	ns := e.namespace
 	switch {
-	case !last.resolvable && !r.quotas.IsInvalid(ns.name) && ns.hasLowerPriority(e.Priority):
+	case !last.resolvable && r.quotas.MayPreemptForQuota(ns.name, e.reclaimed) && ns.hasLowerPriority(e.Priority):
 		return true // A pod that it may preempt has got a node.
 	case !ns.shrankAt.After(last.at) && (!r.quotas.SharesNative(ns.name) || !r.nativeShrankAt.After(last.at)):
 		return false
