@@ -49,10 +49,18 @@ func ReclaimedRequests(pod *v1.Pod) Amounts {
 	return request(pod, Amounts{})
 }
 
-// NonZeroReclaimedRequests is Request with a nominal amount for each container that omits
+// NonZeroReclaimedRequests is ReclaimedRequests with a nominal amount for each container that omits
 // a resource, so that pods without requests still spread.
 func NonZeroReclaimedRequests(pod *v1.Pod) Amounts {
 	return request(pod, Amounts{defaultMilliCPURequest, defaultMemoryRequest})
+}
+
+// ReclaimedRequestsByName returns the pod's request under each of ReclaimedNames, as the kubelet counts it.
+func ReclaimedRequestsByName(pod *v1.Pod) (byName [4]int64) {
+	for i, name := range ReclaimedNames() {
+		byName[i] = requestUnder(pod, name)
+	}
+	return byName
 }
 
 func request(pod *v1.Pod, defaults Amounts) Amounts {
@@ -72,9 +80,11 @@ func aliasedTotal(pod *v1.Pod, current, legacy v1.ResourceName, defaults int64) 
 		}
 		return Value(q)
 	})
-	legacyTotal := total(pod, func(r *v1.ResourceRequirements) int64 { return Value(r.Requests[legacy]) })
-	overhead := SaturatingAdd(Value(pod.Spec.Overhead[current]), Value(pod.Spec.Overhead[legacy]))
-	return SaturatingAdd(SaturatingAdd(currentTotal, legacyTotal), overhead)
+	return SaturatingAdd(SaturatingAdd(currentTotal, Value(pod.Spec.Overhead[current])), requestUnder(pod, legacy))
+}
+
+func requestUnder(pod *v1.Pod, name v1.ResourceName) int64 {
+	return SaturatingAdd(total(pod, func(r *v1.ResourceRequirements) int64 { return Value(r.Requests[name]) }), Value(pod.Spec.Overhead[name]))
 }
 
 // total combines containers as upstream's PodRequests does. It exists because

@@ -23,15 +23,16 @@ import (
 type Path struct {
 	upstream   hooks.SchedulePodFunc
 	configs    []schedulerconfig.KubeSchedulerProfile
-	summarizer usage.Summarizer
+	classifier qos.Classifier
 	// profiles leaves out those that always take upstream's path.
 	profiles map[string]*plugins
 
 	cache *hooks.TrackingCache
 	queue *hooks.TrackingQueue
 	feed  changeFeed
-	// reports is nil if no profile reads any.
-	reports *reports.Source
+	// reports and summarizer are nil if no profile reads any report.
+	reports    *reports.Source
+	summarizer *usage.Summarizer
 
 	hasPodGroups bool
 
@@ -44,7 +45,7 @@ type Path struct {
 
 // New returns the fast path for a scheduler with these profiles.
 func New(profiles []schedulerconfig.KubeSchedulerProfile, classifier qos.Classifier) *Path {
-	return &Path{configs: profiles, summarizer: usage.Summarizer{Classifier: classifier}, profiles: map[string]*plugins{}, nodes: newNodeTable(nil), limiter: newLimiter()}
+	return &Path{configs: profiles, classifier: classifier, profiles: map[string]*plugins{}, nodes: newNodeTable(nil), limiter: newLimiter()}
 }
 
 // Attach is a hooks.FastPath.
@@ -66,7 +67,7 @@ func (p *Path) Attach(ctx context.Context, sched *scheduler.Scheduler, cache *ho
 			if p.reports, err = state.For(built).Reports(ctx); err != nil {
 				return nil, err
 			}
-			p.feed.reports = p.reports.TrackChanges()
+			p.feed.reports, p.summarizer = p.reports.TrackChanges(), state.For(built).Summarizer(p.classifier)
 		}
 		for _, subscribe := range plugins.subscribers {
 			subscribe(p.feed.changed)

@@ -3,18 +3,17 @@ package fastpath
 import (
 	"slices"
 	"strings"
-	"unique"
 
 	v1 "k8s.io/api/core/v1"
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	resourcehelper "k8s.io/component-helpers/resource"
-	fwk "k8s.io/kube-scheduler/framework"
 	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 	"k8s.io/kubernetes/pkg/features"
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/ebb-scheduler/ebb/internal/model/resources"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state/usage"
 )
 
 // requestsOf returns the pod's requests as NodeResourcesFit adds them up.
@@ -42,24 +41,8 @@ func checkedRequests(requests *framework.Resource, args *schedulerconfig.NodeRes
 		group, _, _ := strings.Cut(string(name), "/")
 		listed := slices.Contains(args.IgnoredResources, string(name)) || slices.Contains(args.IgnoredResourceGroups, group)
 		if !listed || !v1helper.IsExtendedResourceName(name) {
-			need.Add(interned(name), amount)
+			need.Add(usage.Interned(name), amount)
 		}
 	}
 	return need
 }
-
-func freeOn(node fwk.NodeInfo) resources.List {
-	has, used := node.GetAllocatable(), node.GetRequested()
-	free := make(resources.List, 0, 4+len(has.GetScalarResources()))
-	free.Add(v1.ResourceCPU, has.GetMilliCPU()-used.GetMilliCPU())
-	free.Add(v1.ResourceMemory, has.GetMemory()-used.GetMemory())
-	free.Add(v1.ResourcePods, int64(has.GetAllowedPodNumber()-len(node.GetPods())))
-	free.Add(v1.ResourceEphemeralStorage, has.GetEphemeralStorage()-used.GetEphemeralStorage())
-	for name, amount := range has.GetScalarResources() {
-		free.Add(interned(name), amount-used.GetScalarResources()[name])
-	}
-	return free
-}
-
-// interned makes names quick to compare: each node has its own copy, which would have to be fetched from memory.
-func interned(name v1.ResourceName) v1.ResourceName { return unique.Make(name).Value() }

@@ -3,7 +3,6 @@ package fastpath
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -64,24 +63,24 @@ func frameworkOf(ctx context.Context, built framework.Framework, cfg schedulerco
 			return factories[name](ctx, args, built)
 		}
 	}
-	for _, enabled := range points.PreFilter.Enabled {
-		if _, ok := instances[enabled.Name].(fwk.PreFilterPlugin); !ok {
-			return built, nil
-		}
-	}
-	for _, enabled := range points.PreScore.Enabled {
-		if _, ok := instances[enabled.Name].(fwk.PreScorePlugin); !ok {
-			return built, nil
-		}
-	}
-	for _, enabled := range slices.Concat(points.PreFilter.Enabled, points.PreScore.Enabled) {
-		registry[enabled.Name] = func(context.Context, runtime.Object, fwk.Handle) (fwk.Plugin, error) {
-			return instances[enabled.Name], nil
-		}
+	if !provide[fwk.PreFilterPlugin](registry, points.PreFilter, instances) || !provide[fwk.PreScorePlugin](registry, points.PreScore, instances) {
+		return built, nil
 	}
 	cfg.Plugins = &points
 	return frameworkruntime.NewFramework(ctx, registry, &cfg, frameworkruntime.WithSnapshotSharedLister(built.SnapshotSharedLister()),
 		frameworkruntime.WithMetricsRecorder(metrics.NewMetricsAsyncRecorder(1000, time.Second, ctx.Done())))
+}
+
+// provide has the registry return the instances of an extension point's plugins. It returns false if one is missing.
+func provide[T fwk.Plugin](registry frameworkruntime.Registry, point schedulerconfig.PluginSet, instances map[string]fwk.Plugin) bool {
+	for _, enabled := range point.Enabled {
+		plugin, ok := instances[enabled.Name].(T)
+		if !ok {
+			return false
+		}
+		registry[enabled.Name] = func(context.Context, runtime.Object, fwk.Handle) (fwk.Plugin, error) { return plugin, nil }
+	}
+	return true
 }
 
 // complete runs the PreFilters that were left out. Those name no nodes.

@@ -5,6 +5,8 @@ import (
 
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state/usage"
 )
 
 // A nodeResult is what some of the local plugins say of one node.
@@ -43,7 +45,7 @@ type nodeResults struct {
 
 // currentResults returns what every node says to the pod's class. It sets c.byConstraints.
 func (c *cycle) currentResults(ctx context.Context) (*nodeResults, fallback) {
-	key, err := c.plugins.classOf(c.pod, c.summarizer.Classifier)
+	key, err := c.plugins.classOf(c.pod, c.classifier)
 	if err != nil {
 		return nil, byError
 	}
@@ -86,7 +88,7 @@ func (c *cycle) updateConstraints(ctx context.Context, byConstraints *nodeResult
 
 func (c *cycle) updateClass(ctx context.Context, byClass, byConstraints *nodeResults) fallback {
 	byClass.bySlot = fitted(c.nodes, byClass.bySlot)
-	need, free, calls := checkedRequests(byClass.requests, c.plugins.fit), c.nodes.free.current(c.nodes, freeOn), c.directCalls(ctx)
+	need, free, calls := checkedRequests(byClass.requests, c.plugins.fit), c.nodes.free.current(c.nodes, usage.Free), c.directCalls(ctx)
 	var nominated []int
 	for _, slot := range c.nodes.changes(&byClass.asOf) {
 		switch constraints := byConstraints.bySlot[slot]; {

@@ -16,7 +16,7 @@ type floor struct {
 }
 
 // withLowerPriority returns the nodes that have a pod below that priority. For a backlog that is usually none, so
-// this is most of what a refusal costs: floors go by position, as looking up each node by name takes ten times as long.
+// this is most of what a refusal costs: floors go by position, to spare a lookup by name for each node.
 func (p *Planner) withLowerPriority(all []fwk.NodeInfo, priority int32) (nodes []fwk.NodeInfo) {
 	p.floors = slices.Grow(p.floors[:0], len(all))[:len(all)]
 	for i, info := range all {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -49,8 +48,8 @@ type Planner struct {
 	// quotas returns nil if no profile runs CapacityScheduling.
 	quotas func() *quotas.Ledger
 
-	memo   atomic.Pointer[nodePodsMemo] // nil while empty
-	floors []floor
+	podsByNode usage.NodeMemo[*pdb.Selectors, *nodePods]
+	floors     []floor
 }
 
 // New returns a planner. Call it before the handle's informers start.
@@ -75,15 +74,14 @@ func New(handle fwk.Handle, policy *preempt.Policy, classifier qos.Classifier) *
 // An attempt is the search for one pod: a lone one, or the member of a gang.
 type attempt struct {
 	*Planner
-	state      fwk.CycleState
-	preemptor  victims.Pod
-	check      usage.ResourceCheck
-	budgets    *pdb.View
-	nodes      fwk.NodeInfoLister
-	podsByNode *nodePodsMemo
-	grouped    groupedPods
-	surpluses  map[gang.Key]int
-	nominees   *nominees
+	state     fwk.CycleState
+	preemptor victims.Pod
+	check     usage.ResourceCheck
+	budgets   *pdb.View
+	nodes     fwk.NodeInfoLister
+	grouped   groupedPods
+	surpluses map[gang.Key]int
+	nominees  *nominees
 	// reclaims is true if the pod has candidates in other namespaces, which may be of any priority.
 	reclaims bool
 }
@@ -91,7 +89,7 @@ type attempt struct {
 func (p *Planner) attempt(state fwk.CycleState, pod *v1.Pod, budgets *pdb.View, surpluses map[gang.Key]int) *attempt {
 	return &attempt{
 		Planner: p, state: state, preemptor: p.describe(pod), check: usage.NewResourceCheck(usage.RequestList(&framework.PodInfo{Pod: pod})),
-		budgets: budgets, nodes: p.handle.SnapshotSharedLister().NodeInfos(), podsByNode: p.currentMemo(), grouped: groupedPods{}, surpluses: surpluses,
+		budgets: budgets, nodes: p.handle.SnapshotSharedLister().NodeInfos(), grouped: groupedPods{}, surpluses: surpluses,
 		nominees: &nominees{handle: p.handle, byNode: map[string][]fwk.PodInfo{}},
 	}
 }

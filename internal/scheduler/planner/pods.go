@@ -3,7 +3,6 @@ package planner
 import (
 	"context"
 	"slices"
-	"time"
 
 	v1 "k8s.io/api/core/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/ebb-scheduler/ebb/internal/model/resources"
 	"github.com/ebb-scheduler/ebb/internal/policy/gang"
-	"github.com/ebb-scheduler/ebb/internal/policy/pdb"
 	"github.com/ebb-scheduler/ebb/internal/policy/preempt"
 	"github.com/ebb-scheduler/ebb/internal/scheduler/state/usage"
 	"github.com/ebb-scheduler/ebb/pkg/victims"
@@ -23,22 +21,6 @@ type nodePods struct {
 	podInfos  []*preempt.PodInfo // least important first
 	used      resources.List
 	hasGroups bool
-}
-
-type nodePodsMemo = usage.NodeMemo[*pdb.Selectors, *nodePods]
-
-// memoLifetime limits how long a nodePods keeps old versions of pods in memory,
-// which would otherwise be until the next preemption looks at their node.
-const memoLifetime = 2 * time.Minute
-
-func (p *Planner) currentMemo() *nodePodsMemo {
-	memo := p.memo.Load()
-	if memo == nil {
-		memo = &nodePodsMemo{}
-		p.memo.Store(memo)
-		p.clock.AfterFunc(memoLifetime, func() { p.memo.Store(nil) })
-	}
-	return memo
 }
 
 func (a *attempt) nodePods(info fwk.NodeInfo) *nodePods {

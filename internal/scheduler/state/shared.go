@@ -24,6 +24,7 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/scheduler/state/gangs"
 	"github.com/ebb-scheduler/ebb/internal/scheduler/state/quotas"
 	"github.com/ebb-scheduler/ebb/internal/scheduler/state/reports"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state/usage"
 )
 
 // Options tell a scheduler's state what no handle does, and replace what it reads in tests and what-if runs.
@@ -65,6 +66,7 @@ type shared struct {
 	mu          sync.Mutex
 	stores      map[schema.GroupVersionResource]store
 	reports     *reports.Source
+	summarizer  *usage.Summarizer
 	gangs       *gangs.Manager
 	disruptions *disruptions.Tracker
 	plugins     map[pluginKey]fwk.Plugin

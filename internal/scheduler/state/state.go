@@ -18,12 +18,14 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/utils/clock"
 
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
 	"github.com/ebb-scheduler/ebb/internal/model/report"
 	"github.com/ebb-scheduler/ebb/internal/policy/gang"
 	"github.com/ebb-scheduler/ebb/internal/scheduler/config/profile"
 	"github.com/ebb-scheduler/ebb/internal/scheduler/state/disruptions"
 	"github.com/ebb-scheduler/ebb/internal/scheduler/state/gangs"
 	"github.com/ebb-scheduler/ebb/internal/scheduler/state/reports"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state/usage"
 )
 
 // A State is one profile's view of its scheduler's shared state.
@@ -66,6 +68,17 @@ func (s *State) Reports(ctx context.Context) (*reports.Source, error) {
 		s.stores[report.Resource] = s.reports
 	}
 	return s.reports, nil
+}
+
+// Summarizer returns the one that all plugins share, so that a node's pods are added up once after each change.
+// The first caller chooses the classifier, on which all agree.
+func (s *State) Summarizer(classifier qos.Classifier) *usage.Summarizer {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.summarizer == nil {
+		s.summarizer = &usage.Summarizer{Classifier: classifier}
+	}
+	return s.summarizer
 }
 
 // Gangs returns the PodGroups and their members. The first caller chooses the further dialects, on which all profiles agree.

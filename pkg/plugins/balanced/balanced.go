@@ -29,7 +29,7 @@ import (
 const Name = profile.Balanced
 
 type plugin struct {
-	summarizer usage.Summarizer
+	summarizer *usage.Summarizer
 	calculator *usage.Calculator
 	reports    *reports.Source
 }
@@ -59,7 +59,7 @@ func Factory(classifier qos.Classifier) frameworkruntime.PluginFactory {
 			return nil, err
 		}
 		pl := &plugin{
-			summarizer: usage.Summarizer{Classifier: classifier},
+			summarizer: shared.Summarizer(classifier),
 			calculator: usage.NewCalculator(usage.Actual, args.Resources, args.ReclaimedResources),
 			reports:    reports,
 		}

@@ -29,8 +29,6 @@ type cycle struct {
 	tolerations []v1.Toleration
 	requests    *usage.PodRequests
 	offers      usage.Offers
-	// byName is what the pod requests under each of resources.ReclaimedNames.
-	byName [4]int64
 }
 
 func (c *cycle) Filter(node *usage.NodeSummary) *fwk.Status {

@@ -23,7 +23,6 @@ import (
 	configapi "github.com/ebb-scheduler/ebb/apis/config"
 	"github.com/ebb-scheduler/ebb/apis/config/validation"
 	"github.com/ebb-scheduler/ebb/internal/model/qos"
-	"github.com/ebb-scheduler/ebb/internal/model/resources"
 	"github.com/ebb-scheduler/ebb/internal/policy/scoring"
 	"github.com/ebb-scheduler/ebb/internal/scheduler/config"
 	"github.com/ebb-scheduler/ebb/internal/scheduler/config/profile"
@@ -39,7 +38,7 @@ const Name = profile.Fit
 type plugin struct {
 	shared            *state.State
 	classifier        qos.Classifier
-	summarizer        usage.Summarizer
+	summarizer        *usage.Summarizer
 	calculator        *usage.Calculator
 	native, reclaimed scoring.Strategy
 	requeuer          *wakeup.Requeuer[*usage.PodRequests]
@@ -82,7 +81,7 @@ func Factory(classifier qos.Classifier) frameworkruntime.PluginFactory {
 		pl := &plugin{
 			shared:             state.For(handle),
 			classifier:         classifier,
-			summarizer:         usage.Summarizer{Classifier: classifier},
+			summarizer:         state.For(handle).Summarizer(classifier),
 			calculator:         usage.NewCalculator(usage.NonZero, s.Resources, s.ReclaimedResources),
 			native:             scoring.NewStrategy(s.Type, shapeOf(s.RequestedToCapacityRatio)),
 			reclaimed:          scoring.NewStrategy(s.Type, shapeOf(s.ReclaimedRequestedToCapacityRatio)),
@@ -126,11 +125,7 @@ func (pl *plugin) cycle(ctx context.Context, state fwk.CycleState, pod *v1.Pod) 
 		requests := usage.RequestsIn(state, pod, pl.classifier)
 		offers := usage.Offers{Reports: pl.requeuer.Watch(pod, requests), Now: pl.requeuer.Now()}
 		usage.NoteOffers(state, offers)
-		c := cycle{plugin: pl, logger: klog.FromContext(ctx), tolerations: pod.Spec.Tolerations, requests: requests, offers: offers}
-		for i, name := range resources.ReclaimedNames() {
-			c.byName[i] = requests.Under(name)
-		}
-		return c
+		return cycle{plugin: pl, logger: klog.FromContext(ctx), tolerations: pod.Spec.Tolerations, requests: requests, offers: offers}
 	})
 }
 

@@ -29,7 +29,7 @@ func refusesBorrowingInit(node *v1.Node, report *report.Report) bool {
 // checkListedByNode does what the kubelet's admission does. That passes over a reclaimed resource
 // only if the Node does not list it, and another system may have left one there, even as 0.
 func (c *cycle) checkListedByNode(node *usage.NodeSummary) *fwk.Status {
-	for i, request := range c.byName {
+	for i, request := range c.requests.ByName {
 		if request <= node.Listed[i] {
 			continue
 		}

@@ -33,7 +33,7 @@ const Name = profile.Topology
 
 type plugin struct {
 	shared          *state.State
-	summarizer      usage.Summarizer
+	summarizer      *usage.Summarizer
 	rules           numa.Rules
 	scorer          numa.Scorer
 	allowUnreported bool
@@ -72,7 +72,7 @@ func Factory(classifier qos.Classifier) frameworkruntime.PluginFactory {
 		}
 		pl := &plugin{
 			shared:          state.For(handle),
-			summarizer:      usage.Summarizer{Classifier: classifier},
+			summarizer:      state.For(handle).Summarizer(classifier),
 			rules:           rules,
 			scorer:          newScorer(args.ScoringStrategy),
 			allowUnreported: rules.Native && args.AllowUnreportedNodes,

@@ -92,7 +92,7 @@ func (m *Calculator) nativeAmounts(name v1.ResourceName, pod *PodRequests, node 
 	case name == v1.ResourceMemory && m.mode == NonZero:
 		return node.nonZeroRequested.memory - node.reclaimedRequests().nativeDefaults.memory, pod.native.Non0Mem, node.allocatable.memory
 	}
-	request = pod.Under(name)
+	request = AmountIn(pod.native.Resource, name)
 	if request == 0 && name != v1.ResourceCPU && name != v1.ResourceMemory && name != v1.ResourceEphemeralStorage {
 		return 0, 0, 0 // A device that the pod does not use says nothing about where it belongs.
 	}

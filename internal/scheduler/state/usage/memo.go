@@ -4,21 +4,22 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/features"
 )
 
-// maxNodes bounds a memo on a cluster whose nodes keep being replaced. Past it
-// the memo starts afresh, which changes no result.
-const maxNodes = 1 << 15
+// memoLifetime is how long a memo lasts before it starts afresh, which changes no result.
+// It would otherwise keep deleted nodes in memory, and old versions of pods.
+const memoLifetime = 2 * time.Minute
 
 // A NodeMemo holds, per node, a V derived from the NodeInfo and from a K, such as
 // the node's report. It is safe for concurrent use, and its zero value is ready.
 type NodeMemo[K comparable, V any] struct {
 	entries sync.Map // node name → *entry[K, V]
-	size    atomic.Int64
+	expires atomic.Bool
 }
 
 type memoEntry[K comparable, V any] struct {
@@ -41,19 +42,29 @@ func (e *memoEntry[K, V]) holdsFor(node fwk.NodeInfo, key K) bool {
 // Generations are unique across NodeInfos, so the copies that preemption and
 // nominated pods work on are never mistaken for the original.
 func (m *NodeMemo[K, V]) Get(node fwk.NodeInfo, key K, derive func() V) V {
+	return m.Update(node, key, func(V) V { return derive() })
+}
+
+// Update is Get for a value that is quicker to derive from the node's last one, which may be the zero value.
+func (m *NodeMemo[K, V]) Update(node fwk.NodeInfo, key K, derive func(last V) V) V {
 	name := node.Node().Name
-	stored, known := m.entries.Load(name)
-	if e, ok := stored.(*memoEntry[K, V]); ok && e.holdsFor(node, key) {
-		return e.value
+	var last V
+	if stored, known := m.entries.Load(name); known {
+		e := stored.(*memoEntry[K, V])
+		if last = e.value; e.holdsFor(node, key) {
+			return last
+		}
 	}
-	if !known && m.size.Add(1) > maxNodes {
-		m.entries.Clear()
-		m.size.Store(1)
-	}
-	e := &memoEntry[K, V]{generation: node.GetGeneration(), key: key, value: derive()}
+	e := &memoEntry[K, V]{generation: node.GetGeneration(), key: key, value: derive(last)}
 	if utilfeature.DefaultFeatureGate.Enabled(features.GenericWorkload) {
 		e.comparePods, e.pods = true, slices.Clone(node.GetPods())
 	}
 	m.entries.Store(name, e)
+	if !m.expires.Swap(true) {
+		time.AfterFunc(memoLifetime, func() {
+			m.expires.Store(false)
+			m.entries.Clear()
+		})
+	}
 	return e.value
 }

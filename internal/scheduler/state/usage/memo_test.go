@@ -4,6 +4,8 @@ import (
 	"errors"
 	"strconv"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
@@ -73,17 +75,20 @@ func TestPodsAssumedInTheSnapshotAreSeen(t *testing.T) {
 }
 
 func TestReplacedNodesDoNotPileUp(t *testing.T) {
-	var memo NodeMemo[struct{}, int]
-	node := objects.NodeInfo(&v1.Node{})
-	for i := range maxNodes + 10 {
-		node.Node().Name = strconv.Itoa(i)
-		memo.Get(node, struct{}{}, func() int { return i })
-	}
-	held := 0
-	for range memo.entries.Range {
-		held++
-	}
-	if held > maxNodes {
-		t.Errorf("the memo holds %d nodes, want at most %d", held, maxNodes)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		var memo NodeMemo[struct{}, int]
+		const each = time.Second
+		for i := range int(5 * memoLifetime / each) {
+			memo.Get(objects.NodeInfo(objects.Node(strconv.Itoa(i), nil)), struct{}{}, func() int { return i })
+			time.Sleep(each)
+			synctest.Wait()
+			held := 0
+			for range memo.entries.Range {
+				held++
+			}
+			if want := (i + 1) % int(memoLifetime/each); held != want {
+				t.Fatalf("after %d nodes the memo holds %d, want %d", i+1, held, want)
+			}
+		}
+	})
 }

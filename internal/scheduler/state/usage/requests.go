@@ -26,12 +26,14 @@ type PodRequests struct {
 	IsReclaimed bool
 	// Reclaimed is the pod's request for lent capacity.
 	Reclaimed resources.Amounts
+	// ByName splits that request by resources.ReclaimedNames.
+	ByName [4]int64
 	// InitBorrows is set if an init container or sidecar has a part in that request.
 	InitBorrows bool
 	Promise     numa.Promise
 
 	nonZero resources.Amounts
-	// native is what the NodeInfo will hold once the pod is on it.
+	// native is what the NodeInfo will hold once the pod is on it. It is costly to find, so a reclaimed pod, which is not scored by it, has none.
 	native fwk.PodResource
 }
 
@@ -47,10 +49,13 @@ func RequestsOf(pod *v1.Pod, classifier qos.Classifier) PodRequests {
 		Level:       level,
 		LevelErr:    err,
 		IsReclaimed: classifier.IsReclaimed(pod),
-		native:      (&framework.PodInfo{Pod: pod}).CalculateResource(),
 		Reclaimed:   resources.ReclaimedRequests(pod),
+		ByName:      resources.ReclaimedRequestsByName(pod),
 		InitBorrows: slices.ContainsFunc(pod.Spec.InitContainers, borrows),
 		nonZero:     resources.NonZeroReclaimedRequests(pod),
+	}
+	if !requests.IsReclaimed {
+		requests.native = (&framework.PodInfo{Pod: pod}).CalculateResource()
 	}
 	if level == qos.Dedicated {
 		requests.Promise = numa.PromiseOf(pod, classifier)
@@ -67,9 +72,6 @@ func borrows(container v1.Container) bool {
 	return false
 }
 
-// Under returns the pod's request under exactly that name, as the kubelet counts it.
-func (d *PodRequests) Under(name v1.ResourceName) int64 { return AmountIn(d.native.Resource, name) }
-
 // HeldBackBy reports whether a CustomNodeResource's taint applies to the pod.
 func (d *PodRequests) HeldBackBy(taint nodev1alpha1.Taint) bool {
 	return taint.QoSLevel == "" || taint.QoSLevel == d.Level || taint.QoSLevel == qos.Reclaimed && d.IsReclaimed
@@ -84,6 +86,7 @@ func (d *PodRequests) Sign() ([]fwk.SignFragment, *fwk.Status) {
 	return []fwk.SignFragment{
 		{Key: "ebb.QoSLevel", Value: d.Level},
 		{Key: "ebb.ReclaimedRequests", Value: []resources.Amounts{d.Reclaimed, d.nonZero}},
+		{Key: "ebb.ReclaimedRequestsByName", Value: d.ByName},
 		{Key: "ebb.InitBorrows", Value: d.InitBorrows},
 		{Key: "ebb.Promise", Value: d.Promise},
 		{Key: "ebb.NativeRequests", Value: d.native},

@@ -4,9 +4,6 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
-	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
@@ -24,15 +21,7 @@ type Room struct {
 
 // RoomFor takes a node that does not have the pod yet. It leaves the pod's requests to Lost, which few pods need.
 func RoomFor(pod *v1.Pod, node fwk.NodeInfo) Room {
-	scalars := node.GetAllocatable().GetScalarResources()
-	room := Room{pod: pod, node: node.Node(), free: make(resources.List, 0, 4+len(scalars))}
-	for _, name := range [...]v1.ResourceName{v1.ResourceCPU, v1.ResourceMemory, v1.ResourceEphemeralStorage, v1.ResourcePods} {
-		room.free.Add(name, free(node, name))
-	}
-	for name := range scalars {
-		room.free.Add(name, free(node, name))
-	}
-	return room
+	return Room{pod: pod, node: node.Node(), free: Free(node)}
 }
 
 // Node returns the node's name.
@@ -44,7 +33,7 @@ func (r Room) Lost(node fwk.NodeInfo) string {
 		return "node " + r.Node() + " is gone"
 	}
 	for _, had := range r.free {
-		if free(node, had.Resource) >= 0 {
+		if freeOf(node, had.Resource) >= 0 {
 			continue
 		}
 		if request := RequestList(&framework.PodInfo{Pod: r.pod}).Of(had.Resource); request > 0 && request <= had.Value {
@@ -54,17 +43,10 @@ func (r Room) Lost(node fwk.NodeInfo) string {
 	if r.sharesPort(node) {
 		return "a host port on node " + r.Node() + " has been taken"
 	}
-	if now := node.Node(); now != r.node && r.admits(r.node) && !r.admits(now) {
+	if now := node.Node(); now != r.node && Admits(r.pod, r.node) && !Admits(r.pod, now) {
 		return "node " + r.Node() + " has been cordoned, tainted or relabelled"
 	}
 	return ""
-}
-
-func free(node fwk.NodeInfo, name v1.ResourceName) int64 {
-	if name == v1.ResourcePods {
-		return int64(node.GetAllocatable().GetAllowedPodNumber() - len(node.GetPods()))
-	}
-	return AmountIn(node.GetAllocatable(), name) - AmountIn(node.GetRequested(), name)
 }
 
 func (r Room) sharesPort(node fwk.NodeInfo) bool {
@@ -77,15 +59,4 @@ func (r Room) sharesPort(node fwk.NodeInfo) bool {
 			return own.CheckConflict(port.HostIP, string(port.Protocol), port.HostPort)
 		})
 	})
-}
-
-func (r Room) admits(node *v1.Node) bool {
-	taints := node.Spec.Taints
-	if node.Spec.Unschedulable {
-		taints = append(slices.Clone(taints), v1.Taint{Key: v1.TaintNodeUnschedulable, Effect: v1.TaintEffectNoSchedule})
-	}
-	isHard := func(taint *v1.Taint) bool { return taint.Effect != v1.TaintEffectPreferNoSchedule }
-	_, untolerated := corev1helpers.FindMatchingUntoleratedTaint(klog.Logger{}, taints, r.pod.Spec.Tolerations, isHard, true)
-	matches, _ := nodeaffinity.GetRequiredNodeAffinity(r.pod).Match(node) // A term that does not parse matches no node.
-	return matches && !untolerated
 }

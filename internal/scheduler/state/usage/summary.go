@@ -44,14 +44,6 @@ type NodeSummary struct {
 	allocatable, requested, nonZeroRequested sums
 }
 
-// reclaimedRequests is what a node's pods request of lent capacity.
-type reclaimedRequests struct {
-	actual, nonZero resources.Amounts
-	// The NodeInfo pads reclaimed pods with this much native CPU and memory, as
-	// they request none. It is taken out again: they run in lent capacity.
-	nativeDefaults struct{ milliCPU, memory int64 }
-}
-
 // Borrowed returns the lent capacity that the node's pods request, whatever their level or scheduler.
 func (s *NodeSummary) Borrowed() resources.Amounts { return s.reclaimedRequests().actual }
 
@@ -88,7 +80,7 @@ func (s *sums) of(name v1.ResourceName) int64 {
 // A Summarizer reads nodes. It is safe for concurrent use.
 type Summarizer struct {
 	Classifier qos.Classifier
-	memo       NodeMemo[struct{}, reclaimedRequests]
+	memo       NodeMemo[struct{}, reclaimedSum]
 }
 
 // Summarize reads a node. The summary is of no use once the NodeInfo has changed.
@@ -108,24 +100,4 @@ func (z *Summarizer) Summarize(node fwk.NodeInfo, offers Offers) NodeSummary {
 		s.Tainted, s.MayAlign = len(s.Report.Taints) > 0, s.Report.Topology.Alignment != report.Unaligned
 	}
 	return s
-}
-
-// reclaimedRequestsOn adds up the pods rather than read the NodeInfo's sums, which know no
-// non-zero defaults, and wrap on huge quantities.
-func (z *Summarizer) reclaimedRequestsOn(node fwk.NodeInfo) reclaimedRequests {
-	return z.memo.Get(node, struct{}{}, func() (sum reclaimedRequests) {
-		for _, info := range node.GetPods() {
-			pod := info.GetPod()
-			request := resources.ReclaimedRequests(pod)
-			sum.actual = sum.actual.Plus(request)
-			if z.Classifier.IsReclaimed(pod) {
-				request = resources.NonZeroReclaimedRequests(pod)
-				native := info.CalculateResource()
-				sum.nativeDefaults.milliCPU += native.Non0CPU - native.Resource.GetMilliCPU()
-				sum.nativeDefaults.memory += native.Non0Mem - native.Resource.GetMemory()
-			}
-			sum.nonZero = sum.nonZero.Plus(request)
-		}
-		return sum
-	})
 }
