@@ -21,10 +21,10 @@ import (
 // optionalPlugins compares ebb with itself, without and with CapacityScheduling and LoadAwareScheduling.
 const optionalPlugins = "plugins"
 
-func (o Options) addPlugins(ctx context.Context, p plan, without contender) error {
+func (c contender) withOptionalPlugins() (contender, error) {
 	var config configv1.KubeSchedulerConfiguration
-	if err := yaml.Unmarshal([]byte(without.options.Config), &config); err != nil {
-		return err
+	if err := yaml.Unmarshal([]byte(c.options.Config), &config); err != nil {
+		return c, err
 	}
 	// As the chart turns them on.
 	enabled := &config.Profiles[0].Plugins.MultiPoint.Enabled
@@ -33,11 +33,16 @@ func (o Options) addPlugins(ctx context.Context, p plan, without contender) erro
 		Name: profile.LoadAware, Args: runtime.RawExtension{Raw: []byte(`{"usageThresholds": {"cpu": 0, "memory": 0}, "filterExpiredNodeMetrics": false}`)},
 	})
 	text, err := yaml.Marshal(config)
+	c.options.Config = string(text)
+	return c, err
+}
+
+func (o Options) addPlugins(ctx context.Context, p plan, without contender) error {
+	with, err := without.withOptionalPlugins()
 	if err != nil {
 		return err
 	}
-	with := without
-	with.name, with.options.Config = "with both", string(text)
+	with.name = "with both"
 
 	sc := p.teams()
 	rows, err := o.takeTurns(ctx, optionalPlugins, sc, []contender{without, with})
@@ -57,14 +62,19 @@ func (p plan) teams() *scene {
 		return objects.WithLoad(lendingReport(node, percent), time.Now().Add(4*time.Minute), objects.Native("500m", "1Gi"), nil)
 	}
 	for i, pod := range sc.queued {
-		pod.Namespace = fmt.Sprint("team-", i%teams)
-		if i >= teams {
-			continue
-		}
+		pod.Namespace = teamName(i % teams)
+	}
+	sc.addTeams(teams)
+	return sc
+}
+
+func teamName(i int) string { return fmt.Sprint("team-", i) }
+
+func (sc *scene) addTeams(count int) {
+	for i := range count {
 		sc.others = append(sc.others, func(ctx context.Context, c kubernetes.Interface) error {
-			_, err := c.CoreV1().Namespaces().Create(ctx, &v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: pod.Namespace}}, metav1.CreateOptions{})
+			_, err := c.CoreV1().Namespaces().Create(ctx, &v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: teamName(i)}}, metav1.CreateOptions{})
 			return err
 		})
 	}
-	return sc
 }

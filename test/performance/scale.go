@@ -15,12 +15,13 @@ import (
 )
 
 const (
-	size    = "size"
-	backlog = "backlog"
+	size     = "size"
+	backlog  = "backlog"
+	refusals = "refusals"
 )
 
 // ScaleWorkloads returns the names of Scale's workloads.
-func ScaleWorkloads() []string { return []string{size, backlog} }
+func ScaleWorkloads() []string { return []string{size, refusals, backlog} }
 
 // Scale prints how the programs bear ten times the usual size, and a long queue
 // of pods that fit nowhere. As with Speed, a missed target is no error.
@@ -36,6 +37,11 @@ func Scale(ctx context.Context, o Options) error {
 	if o.wants(size) {
 		if err := o.compareSizes(ctx, p, contenders); err != nil {
 			return fmt.Errorf("%s: %w", size, err)
+		}
+	}
+	if o.wants(refusals) {
+		if err := o.compareRefusals(ctx, p, contenders); err != nil {
+			return err
 		}
 	}
 	// The stock scheduler reads no reports, and would bind the pods that no NUMA zone has room for.

@@ -48,7 +48,9 @@ type scene struct {
 
 	// allFit is whether every queued pod must be bound. If not, one may wait if no node has room for it.
 	allFit bool
-	churn  churn
+	// noneFits is whether every queued pod must wait.
+	noneFits bool
+	churn    churn
 	// autoscaled is whether nodes come and go.
 	autoscaled bool
 }

@@ -116,6 +116,12 @@ func (s *stage) measure(ctx context.Context, c contender, scheduler *cluster.Sch
 // check recounts the cluster through the API server, so that a scheduler cannot
 // win by overfilling nodes or by turning down pods that fit.
 func (s *stage) check(ctx context.Context, o *observer) error {
+	if s.scene.noneFits {
+		if did := o.outcome(); did.bound+did.victims > 0 {
+			return fmt.Errorf("%d pods were bound and %d evicted, although none fits", did.bound, did.victims)
+		}
+		return nil
+	}
 	// Offers only ever fell below their first value, which is what no node may exceed.
 	if s.scene.churn.offerUpdates > 0 {
 		if err := s.store.rewind(ctx, s.loaded, nodeFolder, reportFolder); err != nil {

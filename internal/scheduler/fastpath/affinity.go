@@ -20,6 +20,13 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/scheduler/config/profile"
 )
 
+// InterPodAffinity's rejections.
+var (
+	tooFar  = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, interpodaffinity.ErrReasonAffinityRulesNotMatch).WithPlugin(names.InterPodAffinity)
+	tooNear = fwk.NewStatus(fwk.Unschedulable, interpodaffinity.ErrReasonAntiAffinityRulesNotMatch).WithPlugin(names.InterPodAffinity)
+	shunned = fwk.NewStatus(fwk.Unschedulable, interpodaffinity.ErrReasonExistingAntiAffinityRulesNotMatch).WithPlugin(names.InterPodAffinity)
+)
+
 // affinities decides as a profile's InterPodAffinity does.
 type affinities struct {
 	args            *schedulerconfig.InterPodAffinityArgs
@@ -125,28 +132,34 @@ func (r *affinityRules) prefer(p pull) {
 
 func (r *affinityRules) restricts() bool { return len(r.near)+len(r.away)+len(r.shunning) > 0 }
 
-func (r *affinityRules) filter(nodes *nodeTable, results []nodeResult) {
-	avoided := slices.Clip(r.shunning)
-	for _, term := range r.away {
-		avoided = append(avoided, pull{topologyKey: term.TopologyKey, pods: nodes.matching(podSelector{terms: []fwk.AffinityTerm{term}})})
-	}
-	for _, p := range avoided {
-		if d := nodes.domainsBy(p.topologyKey); len(p.pods) > 0 {
-			byDomain := d.sum(p.pods)
-			for slot, id := range d.of {
-				if byDomain[id] > 0 && d.labelled[slot] {
-					results[slot] = rejected
-				}
-			}
-		}
-	}
+// filter applies the rules in upstream's order.
+func (r *affinityRules) filter(nodes *nodeTable, reject rejecter) {
 	if len(r.near) > 0 {
-		r.keepNear(nodes, results)
+		r.keepNear(nodes, reject)
+	}
+	for _, term := range r.away {
+		pull{topologyKey: term.TopologyKey, pods: nodes.matching(podSelector{terms: []fwk.AffinityTerm{term}})}.keepAway(nodes, reject, tooNear)
+	}
+	for _, p := range r.shunning {
+		p.keepAway(nodes, reject, shunned)
+	}
+}
+
+func (p pull) keepAway(nodes *nodeTable, reject rejecter, why *fwk.Status) {
+	if len(p.pods) == 0 {
+		return
+	}
+	d := nodes.domainsBy(p.topologyKey)
+	byDomain := d.sum(p.pods)
+	for slot, id := range d.of {
+		if byDomain[id] > 0 && d.labelled[slot] {
+			reject(slot, why)
+		}
 	}
 }
 
 // keepNear counts only the pods that match all of the terms. The first of some that are drawn to one another may go anywhere.
-func (r *affinityRules) keepNear(nodes *nodeTable, results []nodeResult) {
+func (r *affinityRules) keepNear(nodes *nodeTable, reject rejecter) {
 	selector := podSelector{terms: r.near}
 	peers := nodes.matching(selector)
 	isFirst := selector.matches(r.pod) && !slices.ContainsFunc(r.near, func(term fwk.AffinityTerm) bool {
@@ -157,10 +170,15 @@ func (r *affinityRules) keepNear(nodes *nodeTable, results []nodeResult) {
 		byDomain := d.sum(peers)
 		for slot, id := range d.of {
 			if !d.labelled[slot] || byDomain[id] == 0 && !isFirst {
-				results[slot] = rejected
+				reject(slot, tooFar)
 			}
 		}
 	}
+}
+
+// seeks reports whether the pod's required affinity matches the other.
+func (r *affinityRules) seeks(other fwk.PodInfo) bool {
+	return len(r.near) > 0 && podSelector{terms: r.near}.matches(other.GetPod())
 }
 
 // repels reports whether an anti-affinity of either pod matches the other. Upstream asks that of a nominee only if the pod has some restriction anyway.

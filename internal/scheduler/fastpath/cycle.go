@@ -72,7 +72,7 @@ func (c *cycle) choose(ctx context.Context) (result scheduler.ScheduleResult, no
 	case why != "":
 		return result, nil, why
 	case feasible == 0:
-		noFit, why = c.fitError(ctx, current, rules.restriction() != "" || c.liveRestriction() != "")
+		noFit, why = c.fitError(ctx, current, rules)
 		return result, noFit, why
 	}
 	c.observe(schedulermetrics.Score, began)

@@ -18,9 +18,12 @@ import (
 	"k8s.io/component-base/metrics/testutil"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler"
+	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"github.com/ebb-scheduler/ebb/internal/scheduler/config/profile"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state/usage"
 )
 
 var seeds = flag.Uint64("seeds", 40, "how many random clusters the differential test runs")
@@ -80,7 +83,7 @@ func (r *rig) compare(pod *v1.Pod, covered *tally) (node string, difference erro
 		if !r.fellBack {
 			covered.unfit++
 		}
-		return "", differenceOf("refusal", refusalOf(wantErr), refusalOf(gotErr))
+		return "", errors.Join(differenceOf("refusal", refusalOf(wantErr), refusalOf(gotErr)), r.compareState(pod, wantErr))
 	case !stock.feasible.Has(got.SuggestedHost):
 		return "", fmt.Errorf("the winner %s is not feasible", got.SuggestedHost)
 	case len(stock.totals) > 0 && stock.totals[got.SuggestedHost] != slices.Max(slices.Collect(maps.Values(stock.totals))):
@@ -102,6 +105,27 @@ func (r *rig) compare(pod *v1.Pod, covered *tally) (node string, difference erro
 		covered.volumes++
 	}
 	return got.SuggestedHost, r.compareRanking(pod, got, stock)
+}
+
+// compareState wants a refused pod's filters to answer a PostFilter plugin as they answered upstream.
+func (r *rig) compareState(pod *v1.Pod, upstream error) error {
+	noFit, ok := upstream.(*framework.FitError) //nolint:errorlint // As upstream asks.
+	if !ok || r.fellBack {
+		return nil
+	}
+	built := r.Profiles[pod.Spec.SchedulerName]
+	if !slices.ContainsFunc(built.ListPlugins().PostFilter.Enabled, func(p schedulerconfig.Plugin) bool { return p.Name == names.DefaultPreemption }) {
+		if err := usage.FinishPreFilter(r.state); err != nil {
+			return err
+		}
+	}
+	for _, node := range r.path.nodes.list {
+		got, want := built.RunFilterPluginsWithNominatedPods(r.ctx, r.state.Clone(), pod, node), noFit.Diagnosis.NodeToStatus.Get(node.Node().Name)
+		if got == nil || !sameRejection(got, want) {
+			return fmt.Errorf("with the cycle's state, %s says %v, want %v", node.Node().Name, got, want)
+		}
+	}
+	return nil
 }
 
 // compareRanking wants more than the same winner: each node as far behind it as upstream has it.

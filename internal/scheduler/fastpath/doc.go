@@ -21,9 +21,10 @@
 //     to it (hooks.TrackingQueue), and when it takes a slot. A node with nominated
 //     pods is invalidated too when the priority differs from the last cycle's.
 //  6. What depends on the set of feasible nodes is never kept (rank.go, normalized.go).
-//  7. The local plugins filter and score the winner once more. If a pod fits nowhere, each plugin that
+//  7. The local plugins filter and score the winner once more. If a pod fits nowhere, each of them that
 //     rejects it is asked again about one node (reasons.go). Plugins count on those calls to write their
 //     cycle state and ask for retries. If the answer differs from the cached one, upstream decides.
+//  8. A PostFilter plugin finds the state as upstream leaves it, unless it is a usage.PreFilterFinisher (restricted.go).
 //
 // Only a scheduling cycle touches what is cached, so it has no lock.
 //

@@ -1,7 +1,6 @@
 package fastpath
 
 import (
-	"cmp"
 	"errors"
 
 	fwk "k8s.io/kube-scheduler/framework"
@@ -32,20 +31,38 @@ func (r *podRules) restriction() fallback {
 	}
 }
 
+// A rejecter is told of each rule that a node breaks.
+type rejecter func(slot int, why *fwk.Status)
+
 // filter rejects the nodes that break a rule. It leaves the pod to upstream if a nominated pod bears on one.
 func (r *podRules) filter(c *cycle, results []nodeResult) fallback {
 	if r.restriction() == "" {
 		return ""
 	}
-	r.hardSpread.filter(c, results)
-	r.affinityRules.filter(c.nodes, results)
-	when := func(why fallback, bears func(fwk.PodInfo) bool) fallback {
-		if c.nodes.anyNominee(c.pod, results, bears) {
+	reject := func(slot int, _ *fwk.Status) { results[slot] = rejected }
+	r.hardSpread.filter(c, reject)
+	r.affinityRules.filter(c.nodes, reject)
+	for slot, nominee := range c.nodes.nomineesAheadOf(c.pod) {
+		if !results[slot].feasible() {
+			continue
+		}
+		if why := r.brokenBy(nominee); why != "" {
 			return why
 		}
+	}
+	return ""
+}
+
+// brokenBy names a kind of rule that the other pod could make its node break, or is "".
+func (r *podRules) brokenBy(other fwk.PodInfo) fallback {
+	switch {
+	case r.repels(other):
+		return byPodAffinity
+	case r.hardSpread.counts(other):
+		return bySpread
+	default:
 		return ""
 	}
-	return cmp.Or(when(byPodAffinity, r.repels), when(bySpread, r.hardSpread.counts))
 }
 
 func (r *podRules) scorers(c *cycle) (scorers []scorer) {

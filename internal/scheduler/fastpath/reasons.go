@@ -30,33 +30,36 @@ type lastRefusal struct {
 	byName map[string]*fwk.Status
 }
 
-// fitError returns the error that upstream gives for a pod that fits nowhere. If others than the local plugins restrict the pod, they are asked too.
-func (c *cycle) fitError(ctx context.Context, byClass *nodeResults, restricted bool) (*framework.FitError, fallback) {
-	statuses, ok := c.localRejections(ctx, byClass)
-	if ok && restricted {
-		statuses, ok = c.withOtherRejections(ctx, statuses)
-	}
+// fitError returns the error that upstream gives for a pod that fits nowhere.
+func (c *cycle) fitError(ctx context.Context, byClass *nodeResults, rules podRules) (*framework.FitError, fallback) {
+	local, ok := c.localRejections(ctx, byClass)
 	if !ok {
 		return nil, byError
 	}
+	if !c.stillRejected(ctx, local.bySlot) || !c.holdsAfterChanges(ctx, local.bySlot) {
+		return nil, byChange
+	}
+	statuses := local.bySlot
+	if rules.restriction() != "" || c.liveRestriction() != "" {
+		var why fallback
+		if statuses, why = c.firstRejections(ctx, local, rules); why != "" {
+			return nil, why
+		}
+		if c.prepareForPreemption(ctx) != nil {
+			return nil, byError
+		}
+	}
 
 	var diagnosis framework.Diagnosis
-	heard := sets.New[string]()
 	for slot, status := range statuses {
-		if slot > 0 && status == statuses[slot-1] {
-			continue
-		}
-		if status == nil || !heard.Has(status.Plugin()) && !c.rejectsLive(ctx, slot, status) {
+		if status == nil {
 			c.nodes.invalidateSlot(slot)
 			return nil, byChange
 		}
-		heard.Insert(status.Plugin())
-		diagnosis.AddPluginStatus(status)
+		if slot == 0 || status != statuses[slot-1] {
+			diagnosis.AddPluginStatus(status)
+		}
 	}
-	if !c.holdsAfterChanges(ctx, statuses) {
-		return nil, byChange
-	}
-
 	last, _ := getOrCreate[lastRefusal](c.nodes.refusals, byClass.key)
 	if !slices.Equal(last.bySlot, statuses) {
 		*last = lastRefusal{append(last.bySlot[:0], statuses...), make(map[string]*fwk.Status, len(statuses))}
@@ -68,7 +71,7 @@ func (c *cycle) fitError(ctx context.Context, byClass *nodeResults, restricted b
 	return &framework.FitError{Pod: c.pod, NumAllNodes: len(statuses), Diagnosis: diagnosis}, ""
 }
 
-func (c *cycle) localRejections(ctx context.Context, byClass *nodeResults) (bySlot []*fwk.Status, ok bool) {
+func (c *cycle) localRejections(ctx context.Context, byClass *nodeResults) (_ *reasons, ok bool) {
 	if byClass.reasons == nil {
 		byClass.reasons = &reasons{}
 	}
@@ -80,38 +83,15 @@ func (c *cycle) localRejections(ctx context.Context, byClass *nodeResults) (bySl
 			invalid = append(invalid, slot)
 		}
 	}
-	if ok = c.reject(ctx, invalid, r.bySlot, &r.shared); !ok || len(r.shared) == maxShared { // Each node may now hold a rejection of its own, which is too much to keep.
+	if ok = c.reject(ctx, invalid, c.skips(), r.bySlot, &r.shared); !ok || len(r.shared) == maxShared { // Each node may now hold a rejection of its own, which is too much to keep.
 		byClass.reasons = nil
 	}
-	return r.bySlot, ok
+	return r, ok
 }
 
-// withOtherRejections asks the whole chain of filters wherever an uncached one would speak before the local one that has refused.
-// It leaves the cycle's state as upstream's path would, which preemption needs.
-func (c *cycle) withOtherRejections(ctx context.Context, local []*fwk.Status) (bySlot []*fwk.Status, ok bool) {
-	if _, status, _ := c.framework.RunPreFilterPlugins(ctx, c.state, c.pod); !status.IsSuccess() {
-		return nil, false
-	}
-	ahead := sets.New[string]()
-	for _, plugin := range c.plugins.filters {
-		if !c.plugins.local.Has(plugin.Name) && !c.skips().filters.Has(plugin.Name) {
-			break
-		}
-		ahead.Insert(plugin.Name)
-	}
-	var unknown []int
-	for slot, status := range local {
-		if status == nil || !ahead.Has(status.Plugin()) || c.nodes.hasNominees(slot) {
-			unknown = append(unknown, slot)
-		}
-	}
-	bySlot = slices.Clone(local)
-	return bySlot, c.reject(ctx, unknown, bySlot, new([]*fwk.Status))
-}
-
-// reject fills in what the filters say of some nodes.
-func (c *cycle) reject(ctx context.Context, slots []int, bySlot []*fwk.Status, shared *[]*fwk.Status) (ok bool) {
-	if !c.evaluateAll(ctx, slots, c.skips().withoutScores(c.plugins), func(slot int, _ nodeResult, status *fwk.Status) { bySlot[slot] = status }) {
+// reject fills in what the filters that are not skipped say of some nodes.
+func (c *cycle) reject(ctx context.Context, slots []int, skipped skips, bySlot []*fwk.Status, shared *[]*fwk.Status) (ok bool) {
+	if !c.evaluateAll(ctx, slots, skipped.withoutScores(c.plugins), func(slot int, _ nodeResult, status *fwk.Status) { bySlot[slot] = status }) {
 		return false
 	}
 	for _, slot := range slots {
@@ -122,6 +102,21 @@ func (c *cycle) reject(ctx context.Context, slots []int, bySlot []*fwk.Status, s
 			bySlot[slot] = (*shared)[i]
 		} else if len(*shared) < maxShared {
 			*shared = append(*shared, bySlot[slot])
+		}
+	}
+	return true
+}
+
+// stillRejected asks each plugin that rejects the pod about one of its nodes.
+func (c *cycle) stillRejected(ctx context.Context, statuses []*fwk.Status) bool {
+	heard := sets.New[string]()
+	for slot, status := range statuses {
+		if status == nil || slot > 0 && status == statuses[slot-1] || heard.Has(status.Plugin()) {
+			continue
+		}
+		if heard.Insert(status.Plugin()); !c.answersAlike(ctx, slot, status) {
+			c.nodes.invalidateSlot(slot)
+			return false
 		}
 	}
 	return true
@@ -138,13 +133,14 @@ func (c *cycle) holdsAfterChanges(ctx context.Context, statuses []*fwk.Status) b
 	c.nodes.invalidate(changed)
 	return !slices.ContainsFunc(changed, func(node string) bool {
 		slot, known := c.nodes.slots[node]
-		return known && !c.rejectsLive(ctx, slot, statuses[slot])
+		return known && !c.answersAlike(ctx, slot, statuses[slot])
 	})
 }
 
-func (c *cycle) rejectsLive(ctx context.Context, slot int, status *fwk.Status) bool {
+// answersAlike takes nil for a node that the local plugins have passed.
+func (c *cycle) answersAlike(ctx context.Context, slot int, status *fwk.Status) bool {
 	live := c.filter(ctx, slot)
-	return live != nil && sameRejection(live, status)
+	return live == status || live != nil && status != nil && sameRejection(live, status)
 }
 
 // sameRejection ignores the order of reasons, which NodeResourcesFit takes from a map.

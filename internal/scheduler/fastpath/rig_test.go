@@ -58,7 +58,8 @@ type rig struct {
 	topologies     atomic.Pointer[reports.View]
 	topologyEvents *watch.FakeWatcher
 
-	// fellBack is whether the last cycle took upstream's path.
+	// state is the last cycle's, and fellBack whether that took upstream's path.
+	state    fwk.CycleState
 	fellBack bool
 	upstream func(context.Context, framework.Framework, fwk.CycleState, *framework.QueuedPodInfo) (scheduler.ScheduleResult, error)
 }
@@ -148,8 +149,8 @@ func queued(pod *v1.Pod) *framework.QueuedPodInfo {
 // schedule does what the scheduling loop does up to the choice of a node.
 func (r *rig) schedule(pod *v1.Pod) (scheduler.ScheduleResult, error) {
 	utilruntime.Must(r.Cache.UpdateSnapshot(r.logger, r.snapshot))
-	r.fellBack = false
-	return r.SchedulePod(r.ctx, r.Profiles[pod.Spec.SchedulerName], framework.NewCycleState(), queued(pod))
+	r.state, r.fellBack = framework.NewCycleState(), false
+	return r.SchedulePod(r.ctx, r.Profiles[pod.Spec.SchedulerName], r.state, queued(pod))
 }
 
 // putReport returns once the plugins can see the report.

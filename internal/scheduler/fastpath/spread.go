@@ -17,6 +17,7 @@ import (
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/helper"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/podtopologyspread"
 	"k8s.io/utils/ptr"
 
 	"github.com/ebb-scheduler/ebb/internal/scheduler/config/profile"
@@ -27,6 +28,12 @@ var systemConstraints = []v1.TopologySpreadConstraint{
 	{TopologyKey: v1.LabelHostname, MaxSkew: 3, WhenUnsatisfiable: v1.ScheduleAnyway},
 	{TopologyKey: v1.LabelTopologyZone, MaxSkew: 5, WhenUnsatisfiable: v1.ScheduleAnyway},
 }
+
+// PodTopologySpread's rejections.
+var (
+	unlabelled = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, podtopologyspread.ErrReasonNodeLabelNotMatch).WithPlugin(names.PodTopologySpread)
+	skewed     = fwk.NewStatus(fwk.Unschedulable, podtopologyspread.ErrReasonConstraintsNotMatch).WithPlugin(names.PodTopologySpread)
+)
 
 // spreading decides as a profile's PodTopologySpread does.
 type spreading struct {
@@ -145,7 +152,7 @@ func hasAll(all []*domains, slot int) bool {
 }
 
 // filter rejects the nodes that lack a label, and those whose domain would be too far ahead of the emptiest.
-func (r spreadRules) filter(c *cycle, results []nodeResult) {
+func (r spreadRules) filter(c *cycle, reject rejecter) {
 	domains := r.domains(c.nodes)
 	for i, constraint := range r.constraints {
 		d, inclusions := domains[i], c.inclusions()
@@ -170,8 +177,10 @@ func (r spreadRules) filter(c *cycle, results []nodeResult) {
 			most--
 		}
 		for slot, id := range d.of {
-			if !d.labelled[slot] || int64(counts[id]) > most {
-				results[slot] = rejected
+			if !d.labelled[slot] {
+				reject(slot, unlabelled)
+			} else if int64(counts[id]) > most {
+				reject(slot, skewed)
 			}
 		}
 	}

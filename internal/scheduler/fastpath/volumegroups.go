@@ -39,11 +39,11 @@ type volumeGroup struct {
 
 // askGroups applies the groupedPlugins' verdicts and scores, and returns the plugins that are left to ask. All are left if there are too many groups.
 func (c *cycle) askGroups(ctx context.Context, results []nodeResult) (left skips, why fallback) {
-	groupOf, members, ok := c.volumeGroups(results)
-	if !ok {
+	groups := c.volumeGroups(func(slot int) bool { return results[slot].feasible() })
+	if groups == nil {
 		return c.live, ""
 	}
-	grouped := sets.New(groupedPlugins...)
+	grouped, groupOf, members := sets.New(groupedPlugins...), groups.groupOf, groups.members
 	answers := make([]nodeResult, len(members))
 	// VolumeBinding's scores are final, and equal on all nodes where its PreScore would skip.
 	if !c.evaluateAll(ctx, members, c.only(skips{c.live.filters.Intersection(grouped), c.live.scorers.Intersection(grouped)}), func(slot int, v nodeResult, _ *fwk.Status) { answers[groupOf[slot]] = v }) {
@@ -62,37 +62,40 @@ func (c *cycle) askGroups(ctx context.Context, results []nodeResult) (left skips
 	return skips{c.live.filters.Difference(grouped), c.live.scorers.Difference(grouped)}, ""
 }
 
-// volumeGroups numbers the group of each feasible slot, and returns one member of each group.
-func (c *cycle) volumeGroups(results []nodeResult) (groupOf []int, members []int, ok bool) {
+// A grouping numbers the group of some slots, and has one member of each group.
+type grouping struct{ groupOf, members []int }
+
+// volumeGroups returns nil if it cannot tell the chosen slots' groups, or if there are too many.
+func (c *cycle) volumeGroups(isChosen func(slot int) bool) *grouping {
 	needs, ok := c.plugins.volumes.needsOf(c.pod, c.live.filters)
 	if !ok {
-		return nil, nil, false
+		return nil
 	}
 	byLabels, ok := c.nodes.labelClasses(needs.labels)
 	if !ok {
-		return nil, nil, false
+		return nil
 	}
 	attaching := c.attaching()
-	groupOf, numbers := make([]int, len(results)), map[volumeGroup]int{}
-	for slot, v := range results {
-		if !v.feasible() {
+	g, numbers := &grouping{groupOf: make([]int, len(byLabels))}, map[volumeGroup]int{}
+	for slot, labels := range byLabels {
+		if !isChosen(slot) {
 			continue
 		}
 		drivers, mayBeFull := attaching(slot)
-		group := volumeGroup{labels: byLabels[slot], drivers: drivers}
+		group := volumeGroup{labels: labels, drivers: drivers}
 		if mayBeFull || c.nodes.names[slot] == needs.selectedNode || c.nodes.hasNominees(slot) {
 			group.alone = slot + 1
 		}
 		number, known := numbers[group]
 		if !known {
-			if number = len(members); number == maxVolumeChecks {
-				return nil, nil, false
+			if number = len(g.members); number == maxVolumeChecks {
+				return nil
 			}
-			numbers[group], members = number, append(members, slot)
+			numbers[group], g.members = number, append(g.members, slot)
 		}
-		groupOf[slot] = number
+		g.groupOf[slot] = number
 	}
-	return groupOf, members, true
+	return g
 }
 
 // labelClasses returns a number for each slot, which is equal where the labels that are asked about cannot be told apart.

@@ -8,6 +8,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/ebb-scheduler/ebb/internal/policy/preempt"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state/usage"
 )
 
 // dryRun runs the profile's filters on copies of a node and of the cycle's state.
@@ -21,6 +22,9 @@ type dryRun struct {
 func (a *attempt) dryRun(ctx context.Context, node *preempt.Node) (preempt.DryRun, error) {
 	info, err := a.nodes.Get(node.Name)
 	if err != nil {
+		return nil, err
+	}
+	if err := usage.FinishPreFilter(a.state); err != nil {
 		return nil, err
 	}
 	return &dryRun{attempt: a, ctx: ctx, scratch: a.state.Clone(), info: info.Snapshot()}, nil

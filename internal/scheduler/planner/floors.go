@@ -3,16 +3,24 @@ package planner
 import (
 	"math"
 	"slices"
+	"unique"
 
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/ebb-scheduler/ebb/internal/policy/sharing"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state/quotas"
 )
 
-// A floor is the lowest priority in one generation of a NodeInfo.
+// A floor is what one generation of a NodeInfo has that might be preempted.
 type floor struct {
 	generation int64
-	priority   int32
+	name       string
+	// priority is the lowest.
+	priority int32
+	// parties are those of its pods that are not terminating. They are kept only where namespaces share capacity.
+	parties []sharing.Party
 }
 
 // withLowerPriority returns the nodes that have a pod below that priority. For a backlog that is usually none, so
@@ -21,13 +29,43 @@ func (p *Planner) withLowerPriority(all []fwk.NodeInfo, priority int32) (nodes [
 	p.floors = slices.Grow(p.floors[:0], len(all))[:len(all)]
 	for i, info := range all {
 		if generation := info.GetGeneration(); p.floors[i].generation != generation {
-			p.floors[i] = floor{generation, lowestPriority(info)}
+			p.floors[i] = floor{generation, info.Node().Name, lowestPriority(info), p.partiesOn(info)}
 		}
 		if p.floors[i].priority < priority {
 			nodes = append(nodes, info)
 		}
 	}
 	return nodes
+}
+
+func (p *Planner) partiesOn(node fwk.NodeInfo) (parties []sharing.Party) {
+	if p.quotas() == nil {
+		return nil
+	}
+	for _, info := range node.GetPods() {
+		pod := info.GetPod()
+		// An interned name is quick to compare: each pod's own copy would have to be fetched from memory.
+		party := sharing.Party{Namespace: unique.Make(pod.Namespace).Value(), Reclaimed: p.classifier.IsReclaimed(pod)}
+		if pod.DeletionTimestamp == nil && !slices.Contains(parties, party) {
+			parties = append(parties, party)
+		}
+	}
+	return parties
+}
+
+// countWithinShare looks at the nodes that withLowerPriority has left out, for a pod that has no candidate in another
+// namespace. It counts those that victims might mend, and on which only their namespace's share spares some pods.
+func (a *attempt) countWithinShare(candidates *quotas.Candidates, statuses fwk.NodeToStatusReader) (count int) {
+	if !a.quotas().Shares(a.preemptor.Pod) {
+		return 0
+	}
+	isSpared := func(party sharing.Party) bool { return candidates.BasisFor(party) == sharing.ByShare }
+	for i := range a.floors {
+		if f := &a.floors[i]; f.priority >= a.preemptor.Priority && slices.ContainsFunc(f.parties, isSpared) && statuses.Get(f.name).Code() == fwk.Unschedulable {
+			count++
+		}
+	}
+	return count
 }
 
 func lowestPriority(node fwk.NodeInfo) int32 {

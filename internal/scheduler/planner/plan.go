@@ -42,8 +42,8 @@ type Plan struct {
 	Surpluses map[gang.Key]int
 
 	clusterSize int
-	// unsearched counts the nodes that failed as Unschedulable, and have no pod of lower priority.
-	unsearched int
+	// These count the nodes that failed as Unschedulable and were not searched, as they have no candidate.
+	noVictims, withinShare int
 }
 
 // Placements returns the preemptor's place, or those of its gang. It is nil if there are none.
@@ -93,7 +93,10 @@ func (p *Plan) Message() string {
 
 // failure counts nodes by reason, as upstream's FitError does.
 func (p *Plan) failure() string {
-	counts := map[string]int{preempt.ReasonNoVictims: p.unsearched, "Preemption is not helpful for scheduling": p.clusterSize - p.unsearched - len(p.Outcomes)}
+	counts := map[string]int{
+		preempt.ReasonNoVictims: p.noVictims, preempt.ReasonWithinShare: p.withinShare,
+		"Preemption is not helpful for scheduling": p.clusterSize - p.noVictims - p.withinShare - len(p.Outcomes),
+	}
 	for _, o := range p.Outcomes {
 		for _, reason := range o.Reasons() {
 			counts[reason]++

@@ -105,15 +105,17 @@ func (p *Planner) Plan(ctx context.Context, state fwk.CycleState, pod *v1.Pod, s
 	p.begin(plan)
 	a := p.attempt(state, pod, plan.Budgets, plan.Surpluses)
 	if plan.Ineligible, plan.Awaited = a.ineligible(ctx, statuses); plan.Ineligible == "" {
-		shares := a.shares()
-		if shares[0] == nil {
+		candidates := a.candidates()
+		shares := sharesOf(candidates)
+		if !reclaims(shares) {
 			all = p.withLowerPriority(all, a.preemptor.Priority)
 		}
 		if err := a.search(ctx, all, statuses, shares, plan); err != nil {
 			return nil, err
 		}
-		if plan.Best == nil {
-			plan.unsearched = countUnschedulable(statuses, plan.clusterSize) - len(plan.Outcomes)
+		if plan.Best == nil && !plan.Reclaims {
+			plan.withinShare = a.countWithinShare(candidates, statuses)
+			plan.noVictims = countUnschedulable(statuses, plan.clusterSize) - len(plan.Outcomes) - plan.withinShare
 		}
 	}
 	p.conclude(plan, pod)
@@ -163,7 +165,7 @@ func (p *Planner) conclude(plan *Plan, preemptor *v1.Pod) {
 }
 
 func (a *attempt) search(ctx context.Context, all []fwk.NodeInfo, statuses fwk.NodeToStatusReader, shares []*preempt.Shares, plan *Plan) error {
-	a.reclaims = shares[0] != nil && shares[0].Reclaims != nil
+	a.reclaims = reclaims(shares)
 	plan.Reclaims = a.reclaims
 	var nodes []*preempt.Node
 	var unreadable []*preempt.Outcome

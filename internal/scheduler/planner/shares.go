@@ -6,15 +6,17 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/scheduler/state/quotas"
 )
 
-// shares returns the candidates of each search that is worth making, in order. Capacity is taken back from the
-// namespace of highest standing if that will do. The one element is nil where priority alone decides.
-func (a *attempt) shares() []*preempt.Shares {
-	var candidates *quotas.Candidates
+// candidates returns nil where priority alone decides.
+func (a *attempt) candidates() *quotas.Candidates {
 	if draft := quotas.DraftIn(a.state); draft != nil {
-		candidates = draft.Candidates(a.preemptor.Pod)
-	} else {
-		candidates = a.quotas().Candidates(a.preemptor.Pod)
+		return draft.Candidates(a.preemptor.Pod)
 	}
+	return a.quotas().Candidates(a.preemptor.Pod)
+}
+
+// sharesOf returns the candidates of each search that is worth making, in order. Capacity is taken back from the
+// namespace of highest standing if that will do. The one element is nil where priority alone decides.
+func sharesOf(candidates *quotas.Candidates) []*preempt.Shares {
 	if candidates == nil {
 		return []*preempt.Shares{nil}
 	}
@@ -34,3 +36,6 @@ func (a *attempt) shares() []*preempt.Shares {
 		}
 	}
 }
+
+// reclaims is false if all candidates have a lower priority.
+func reclaims(shares []*preempt.Shares) bool { return shares[0] != nil && shares[0].Reclaims != nil }

@@ -44,15 +44,16 @@ type plugin struct {
 }
 
 var (
-	_ fwk.PreEnqueuePlugin  = &plugin{}
-	_ fwk.QueueSortPlugin   = &plugin{}
-	_ fwk.PreFilterPlugin   = &plugin{}
-	_ fwk.FilterPlugin      = &plugin{}
-	_ fwk.PostFilterPlugin  = &plugin{}
-	_ fwk.ReservePlugin     = &plugin{}
-	_ fwk.PermitPlugin      = &plugin{}
-	_ fwk.EnqueueExtensions = &plugin{}
-	_ fwk.SignPlugin        = &plugin{}
+	_ fwk.PreEnqueuePlugin    = &plugin{}
+	_ fwk.QueueSortPlugin     = &plugin{}
+	_ fwk.PreFilterPlugin     = &plugin{}
+	_ fwk.FilterPlugin        = &plugin{}
+	_ fwk.PostFilterPlugin    = &plugin{}
+	_ fwk.ReservePlugin       = &plugin{}
+	_ fwk.PermitPlugin        = &plugin{}
+	_ fwk.EnqueueExtensions   = &plugin{}
+	_ fwk.SignPlugin          = &plugin{}
+	_ usage.PreFilterFinisher = &plugin{}
 )
 
 // New builds the plugin, for app.WithPlugin.

@@ -157,6 +157,9 @@ func (pl *plugin) PostFilter(_ context.Context, state fwk.CycleState, pod *v1.Po
 	return nil, unchanged
 }
 
+// FinishesPreFilter holds because PostFilter runs no filter.
+func (*plugin) FinishesPreFilter() {}
+
 // awaitsOwnVictim knows of the preemptions of DefaultPreemption, which the gang manager does not.
 func (pl *plugin) awaitsOwnVictim(pod *v1.Pod) bool {
 	node, err := pl.handle.SnapshotSharedLister().NodeInfos().Get(pod.Status.NominatedNodeName)

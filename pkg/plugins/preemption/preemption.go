@@ -27,6 +27,7 @@ import (
 	_ "github.com/ebb-scheduler/ebb/internal/scheduler/hooks" // Migrates old config files under upstream's command too.
 	"github.com/ebb-scheduler/ebb/internal/scheduler/planner"
 	"github.com/ebb-scheduler/ebb/internal/scheduler/state"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/state/usage"
 )
 
 // Name is the plugin's name in a profile.
@@ -44,9 +45,10 @@ type plugin struct {
 }
 
 var (
-	_ fwk.PostFilterPlugin  = &plugin{}
-	_ fwk.PreEnqueuePlugin  = &plugin{}
-	_ fwk.EnqueueExtensions = &plugin{}
+	_ fwk.PostFilterPlugin    = &plugin{}
+	_ fwk.PreEnqueuePlugin    = &plugin{}
+	_ fwk.EnqueueExtensions   = &plugin{}
+	_ usage.PreFilterFinisher = &plugin{}
 )
 
 // New builds the plugin, for app.WithPlugin. It reads the built-in QoS annotation.
@@ -127,6 +129,9 @@ func (pl *plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *v1.
 		return framework.NewPostFilterResultWithNominatedNode(plan.Best.Node.Name), status(fwk.Success, plan.Message())
 	}
 }
+
+// FinishesPreFilter holds because the planner's dry runs do.
+func (*plugin) FinishesPreFilter() {}
 
 // carryOut evicts a plan's victims, or has the pod retried when what spared them changes.
 func (pl *plugin) carryOut(ctx context.Context, pod *v1.Pod, plan *planner.Plan) {

@@ -35,6 +35,7 @@ profiles:
       - name: QoSAwareNodeResourcesBalancedAllocation
       - name: PodLauncher
       - name: NodeResourceTopology
+      disabled: [{name: DefaultPreemption}]
     score:
       disabled: [{name: NodeResourcesFit}, {name: NodeResourcesBalancedAllocation}]
   pluginConfig:
@@ -89,6 +90,7 @@ profiles:
   plugins:
     multiPoint:
       enabled: [{name: Fickle, weight: 3}]
+      disabled: [{name: DefaultPreemption}]
 - schedulerName: outsiders-score
   plugins:
     score: {enabled: [{name: Fickle}]}
