@@ -188,3 +188,13 @@ func TestANodeThatMayBeAtItsAttachLimitLeavesItsGroup(t *testing.T) {
 		})
 	}
 }
+
+func TestADiskInUseIsARefusalOfItsNodeAlone(t *testing.T) {
+	disk := func(p *v1.Pod) {
+		p.Spec.Volumes = []v1.Volume{{Name: "v", VolumeSource: v1.VolumeSource{ISCSI: &v1.ISCSIVolumeSource{IQN: "disk"}}}}
+	}
+	r := newRig(t, testConfig(t), nil)
+	r.addNodes(3)
+	utilruntime.Must(r.Cache.AddPod(r.logger, objects.Pod("holder").On("node-1").With(disk).Obj()))
+	r.wantNode(t, objects.ReclaimedPod("pod", "1000", "1Gi").Scheduler("ebb-native").With(disk).Obj(), "")
+}

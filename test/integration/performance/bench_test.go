@@ -84,3 +84,13 @@ func TestSpreadAffinityAndVolumesTakeTheFastPath(t *testing.T) {
 		mustMatch(t, out.String(), `ebb: fast path: (15|30) hits\n`)
 	}
 }
+
+func TestEachKindOfRefusalTakesTheFastPath(t *testing.T) {
+	var out strings.Builder
+	o := tiny(t, &out, "refusals")
+	o.Only = performance.Ebb
+	if err := performance.Scale(t.Context(), o); err != nil {
+		t.Fatal(err)
+	}
+	mustMatch(t, out.String(), `(?s)^(\nrefusals-[a-z-]+: 10 pods that fit none of 50 nodes\n[^:]*ebb: fast path: \d+ hits\n){6}$`)
+}

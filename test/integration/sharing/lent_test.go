@@ -270,3 +270,15 @@ func TestPodsOfAProfileWithoutThePluginAreNotTakenBack(t *testing.T) {
 `)
 	w.WaitRejected(w.submit(1, batch("b", 1).Scheduler(testenv.SchedulerName))[0], withinShare)
 }
+
+func TestARefusalCountsTheNodesByWhatSparesTheirPods(t *testing.T) {
+	w := newWorld(t)
+	for i, holder := range []string{"b", "b", "a"} { // The first node lends too little for the pod.
+		node := []string{"small", "theirs", "own"}[i]
+		w.node(node, 4, i+1)
+		w.running(i+1, node, batch(holder, 1))
+	}
+	w.start()
+	w.WaitRejected(w.submit(1, batch("a", 2))[0],
+		"0/3 nodes are available: 1 No preemption victims found for incoming pod, 1 Preemption is not helpful for scheduling, 1 "+withinShare)
+}
