@@ -18,7 +18,7 @@ type refusal struct {
 	pod func(i int) *objects.PodBuilder
 	// shared deals all pods out to two namespaces that hold the same, and turns on ebb's optional plugins.
 	shared bool
-	// mounts gives each pod a zonal volume.
+	// mounts gives each pod a volume in a zone that has no node.
 	mounts bool
 }
 
@@ -31,16 +31,25 @@ const (
 var refusalKinds = []refusal{
 	{name: "batch", pod: largeBatch},
 	{name: "shared", pod: largeBatch, shared: true},
-	{name: "spread", pod: func(i int) *objects.PodBuilder { return spreading(i, objects.OnlinePod("", "24", "8Gi")) }},
+	{name: "spread", pod: func(int) *objects.PodBuilder {
+		// A zone is missing, and the others have too many already.
+		return smallOnline().Label(appLabel, residentApp).With(func(pod *v1.Pod) {
+			pod.Spec.TopologySpreadConstraints = []v1.TopologySpreadConstraint{
+				{TopologyKey: v1.LabelTopologyZone, MaxSkew: 1, MinDomains: new(int32(zones + 1)), WhenUnsatisfiable: v1.DoNotSchedule, LabelSelector: selecting(residentApp)},
+			}
+		})
+	}},
 	{name: "batch-spread", pod: func(i int) *objects.PodBuilder { return spreading(i, largeBatch(i)) }},
 	{name: "anti-affinity", pod: func(i int) *objects.PodBuilder {
-		return objects.OnlinePod("", "1", "1Gi").Label(appLabel, refusedApp(i)).With(func(pod *v1.Pod) {
+		return smallOnline().Label(appLabel, refusedApp(i)).With(func(pod *v1.Pod) {
 			apart := v1.PodAffinityTerm{TopologyKey: v1.LabelHostname, LabelSelector: selecting(residentApp)}
 			pod.Spec.Affinity = &v1.Affinity{PodAntiAffinity: &v1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []v1.PodAffinityTerm{apart}}}
 		})
 	}},
-	{name: "volume", pod: func(int) *objects.PodBuilder { return objects.OnlinePod("", "24", "8Gi") }, mounts: true},
+	{name: "volume", pod: func(int) *objects.PodBuilder { return smallOnline() }, mounts: true},
 }
+
+func smallOnline() *objects.PodBuilder { return objects.OnlinePod("", "1", "1Gi") }
 
 func largeBatch(int) *objects.PodBuilder { return objects.ReclaimedPod("", "8k", "8Gi") }
 
@@ -78,7 +87,7 @@ func (p plan) crowded(kind refusal) *scene {
 	for i := range p.scaled(1000) {
 		pod := deal(i, kind.pod(i).Named(fmt.Sprintf("refused-%06d", i)).Obj())
 		if kind.mounts {
-			sc.mountIn(pod, zoneName(i))
+			sc.mountIn(pod, "elsewhere")
 		}
 		sc.queued = append(sc.queued, pod)
 	}

@@ -66,7 +66,7 @@ func holdersOf(w *whatif.Scheduler, pod *v1.Pod) *Holders {
 func nativeQuotas(w *whatif.Scheduler, own string) (list []Quota) {
 	all := snapshot.Parsed(w.Snapshot, snapshot.ElasticQuotas, sharing.Parse)
 	quotas := sharing.NewQuotas(all)
-	if !quotas.SharesNative(own) {
+	if !quotas.SharesNative(own) || quotas.IsInvalid(own) {
 		return nil
 	}
 	held := map[string]resources.List{}
@@ -77,7 +77,7 @@ func nativeQuotas(w *whatif.Scheduler, own string) (list []Quota) {
 		}
 	}
 	for _, quota := range all {
-		if quotas.Of(quota.Namespace) == quota && quotas.SharesNative(quota.Namespace) {
+		if quotas.Of(quota.Namespace) == quota && quota.Err == nil && quotas.SharesNative(quota.Namespace) {
 			used := quota.UsedBy(held[quota.Namespace])
 			maps.DeleteFunc(used, func(name v1.ResourceName, _ resource.Quantity) bool { return resources.IsReclaimed(name) })
 			list = append(list, Quota{quota.Namespace, quota.Name, used, nativeList(quota.Min), nativeList(quota.Max)})

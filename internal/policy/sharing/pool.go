@@ -5,8 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/ebb-scheduler/ebb/internal/model/resources"
 )
 
@@ -29,13 +27,13 @@ type Quotas struct {
 	nativeMin resources.List
 	// lentMin sums the mins of the reclaimed resources, and loneMin those of the quotas that name only one.
 	lentMin, loneMin resources.Amounts
-	// unknown are the pools whose sums lack a min.
-	unknown sets.Set[PoolKind]
+	// invalid are those that apply and are invalid.
+	invalid []*Quota
 }
 
 // NewQuotas applies the oldest quota of each namespace, and of equally old ones the first by name.
 func NewQuotas(all []*Quota) *Quotas {
-	q := &Quotas{byNamespace: make(map[string]*Quota, len(all)), unknown: sets.New[PoolKind]()}
+	q := &Quotas{byNamespace: make(map[string]*Quota, len(all))}
 	for _, quota := range all {
 		if other := q.byNamespace[quota.Namespace]; other == nil ||
 			cmp.Or(quota.CreationTimestamp.Compare(other.CreationTimestamp.Time), cmp.Compare(quota.Name, other.Name)) < 0 {
@@ -44,7 +42,9 @@ func NewQuotas(all []*Quota) *Quotas {
 	}
 	native := Limits{}
 	for _, quota := range q.byNamespace {
-		maps.Copy(q.unknown, quota.Unknown)
+		if quota.Err != nil {
+			q.invalid = append(q.invalid, quota)
+		}
 		for name, amount := range quota.Min {
 			if !resources.IsReclaimed(name) {
 				native[name] = resources.SaturatingAdd(native[name], amount)
@@ -71,18 +71,6 @@ func (q *Quota) lentMin() (_ resources.Amounts, isLone bool) {
 // Of returns the quota that applies to a namespace, which may be invalid, or nil.
 func (q *Quotas) Of(namespace string) *Quota { return q.byNamespace[namespace] }
 
-// IsInvalid reports whether the namespace's quota is. Nothing is then taken back from the namespace.
-func (q *Quotas) IsInvalid(namespace string) bool {
-	quota := q.Of(namespace)
-	return quota != nil && quota.Err != nil
-}
-
-// MayPreemptForQuota reports whether a pod that its quota refuses may preempt in its own namespace.
-// It may not if the cause could be an invalid quota, such as one whose unused min it could otherwise borrow.
-func (q *Quotas) MayPreemptForQuota(namespace string, reclaimed bool) bool {
-	return !q.IsInvalid(namespace) && (q.PoolOf(namespace, reclaimed) != Native || !q.unknown.Has(Native))
-}
-
 // PoolOf returns the pool of a namespace's reclaimed or online pods. An invalid quota whose last
 // valid version is not known governs the online ones, so that a typing error exposes none to preemption.
 func (q *Quotas) PoolOf(namespace string, reclaimed bool) PoolKind {
@@ -95,9 +83,11 @@ func (q *Quotas) PoolOf(namespace string, reclaimed bool) PoolKind {
 	return Ungoverned
 }
 
-// SharesNative reports whether the namespace's online pods count towards the use of the native pool, as its min does towards the total.
+// SharesNative reports whether the namespace's online pods count towards the use of the native pool.
+// Under an invalid quota they do if they may have before, or the others could borrow more.
 func (q *Quotas) SharesNative(namespace string) bool {
-	return q.PoolOf(namespace, false) == Native && q.Of(namespace).Min != nil
+	quota := q.Of(namespace)
+	return q.PoolOf(namespace, false) == Native && (quota.Min != nil || quota.UnknownIn.Has(Native))
 }
 
 // A Pool is capacity that namespaces share.
@@ -129,20 +119,6 @@ func (p Pool) Share(namespace string) Share {
 		}
 	}
 	return share
-}
-
-// ClaimStanding measures the pods of a namespace that wants to preempt. While a min is unknown, it is the
-// highest that any such min would give, so that no pod is preempted which that min would have spared.
-func (p Pool) ClaimStanding(namespace string, requests resources.List) Standing {
-	share := p.Share(namespace)
-	switch {
-	case !p.quotas.unknown.Has(p.Kind):
-		return share.Standing(requests)
-	case p.Kind == Lent: // It may have scaled the guarantee down to nothing.
-		return Share{Total: share.Total}.Standing(requests)
-	default: // It may have named any resource.
-		return Highest
-	}
 }
 
 // Ticket is the standing of reclaimed pods in a pool of a fixed size, with the proportions of this one. Tickets

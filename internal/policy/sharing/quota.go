@@ -36,10 +36,10 @@ type Quota struct {
 	Names []v1.ResourceName
 	// Used is status.used, or nil if that cannot be read.
 	Used v1.ResourceList
-	// Err names the field that makes the quota invalid. It then has no limits, but see Replacing.
+	// Err names the field that makes the quota invalid. It then has no limits, but see invalid.go.
 	Err error
-	// Unknown are the pools in which an invalid quota may have had a min, of which nothing is known.
-	Unknown sets.Set[PoolKind]
+	// UnknownIn has the pools in which an invalid quota may have had a valid version, whose min is not known.
+	UnknownIn sets.Set[PoolKind]
 }
 
 // Parse reads an ElasticQuota as the API server returns it. It works on the
@@ -56,7 +56,7 @@ func Parse(object *unstructured.Unstructured) *Quota {
 		q.Err = field.TooMany(field.NewPath("spec"), len(names), maxNames)
 	}
 	if q.Err != nil {
-		q.Unknown = poolsOfEarlierMin(object)
+		q.UnknownIn = poolsOfEarlierVersion(object)
 		return q
 	}
 	q.Min, q.Max, q.Names = limitsOf(least), limitsOf(most), sets.List(names)
@@ -67,23 +67,6 @@ func Parse(object *unstructured.Unstructured) *Quota {
 	}
 	q.Used, _ = parseList(object, "status", "used") // The controller replaces what it cannot read.
 	return q
-}
-
-// poolsOfEarlierMin goes by the names in an invalid quota's min, which can be read although the amounts cannot.
-func poolsOfEarlierMin(object *unstructured.Unstructured) sets.Set[PoolKind] {
-	pools := sets.New[PoolKind]()
-	if object.GetGeneration() <= 1 { // It has never had another spec.
-		return pools
-	}
-	least, _, _ := unstructured.NestedMap(object.Object, "spec", "min") // What is no map names nothing.
-	for name := range least {
-		if resources.IsReclaimed(v1.ResourceName(name)) {
-			pools.Insert(Lent)
-		} else {
-			pools.Insert(Native)
-		}
-	}
-	return pools
 }
 
 func parseList(object *unstructured.Unstructured, parent, name string) (v1.ResourceList, error) {
@@ -112,17 +95,6 @@ func (q *Quota) SameSpec(other *Quota) bool {
 		return q.UID == other.UID && q.Err != nil && other.Err != nil && q.Err.Error() == other.Err.Error()
 	}
 	return q.UID == other.UID && maps.Equal(q.Min, other.Min) && maps.Equal(q.Max, other.Max)
-}
-
-// Replacing returns the quota as it applies after an earlier version, which may be nil. One that has become invalid counts
-// for the others as it did. Otherwise a typing error would change their guarantees and what they may borrow, and they would preempt.
-func (q *Quota) Replacing(earlier *Quota) *Quota {
-	if q.Err == nil || earlier == nil || earlier.UID != q.UID {
-		return q
-	}
-	kept := *q
-	kept.Min, kept.Names, kept.Unknown = earlier.Min, earlier.Names, earlier.Unknown
-	return &kept
 }
 
 // UsedBy returns status.used for pods that request this much in all.

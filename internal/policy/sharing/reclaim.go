@@ -137,6 +137,8 @@ type Claim struct {
 	Standing Standing
 	// TolerancePercent is how far a namespace may be above the standing before it loses a pod.
 	TolerancePercent int64
+	// Above is a standing that a namespace must be above to lose a pod. Only an invalid quota sets one.
+	Above Standing
 }
 
 // Reclaims reports whether the pod may preempt a unit of another namespace in its pool.
@@ -147,7 +149,7 @@ func (c Claim) Reclaims(u Unit) bool {
 
 // MayReclaimFrom is false if a namespace of that standing has no unit for the pod.
 func (c Claim) MayReclaimFrom(standing Standing) bool {
-	return (c.Pool == Lent || c.Pool == Native && c.Standing.IsZero()) && standing.exceeds(c.Standing, c.TolerancePercent)
+	return (c.Pool == Lent || c.Pool == Native && c.Standing.IsZero()) && standing.exceeds(c.Standing, c.TolerancePercent) && standing.Compare(c.Above) > 0
 }
 
 // Largest returns the most of each resource that this many of the pods can request together.

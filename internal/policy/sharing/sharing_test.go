@@ -55,20 +55,23 @@ func TestParse(t *testing.T) {
 	}
 }
 
-func TestAnInvalidQuotaLeavesUnknownOnlyThePoolsThatItsMinNames(t *testing.T) {
+func TestAnInvalidQuotaIsUnknownInThePoolsThatItNames(t *testing.T) {
+	lent, native := objects.Lent("-1", ""), objects.Native("-1", "")
 	for name, tc := range map[string]struct {
 		generation  int64
 		least, most objects.Resources
+		used        map[string]any
 		want        sets.Set[PoolKind]
 	}{
-		"it was never valid": {1, objects.Lent("-1", ""), nil, nil},
-		"a lent min":         {2, objects.Lent("-1", ""), objects.Native("1", ""), sets.New(Lent)},
-		"a native min":       {2, objects.Native("1", ""), objects.Lent("-1", ""), sets.New(Native)},
-		"no min":             {2, nil, objects.Lent("-1", ""), nil},
+		"it was never valid": {1, lent, nil, nil, nil},
+		"a lent min":         {2, lent, nil, nil, sets.New(Lent)},
+		"a native max":       {2, nil, native, nil, sets.New(Native)},
+		"a name has gone":    {2, native, nil, map[string]any{string(resources.ReclaimedMemory): "0"}, sets.New(Lent, Native)},
 	} {
 		object := objects.ElasticQuota("a", tc.least, tc.most)
 		object.SetGeneration(tc.generation)
-		if got := Parse(object).Unknown; !got.Equal(tc.want) {
+		object.Object["status"] = map[string]any{"used": tc.used}
+		if got := Parse(object).UnknownIn; !got.Equal(tc.want) {
 			t.Errorf("%s: got %v, want %v", name, got, tc.want)
 		}
 	}
@@ -221,13 +224,13 @@ func TestReclaims(t *testing.T) {
 		floor, position int64
 		want            bool
 	}{
-		"just beyond the tolerance":       {Claim{Lent, of(10), 10}, 11, 12, true},
-		"at the tolerance":                {Claim{Lent, of(10), 10}, 10, 11, false},
-		"it would leave less":             {Claim{Lent, of(10), 10}, 9, 50, false},
-		"within the guarantee":            {Claim{Lent, of(0), 0}, 0, 0, false},
-		"native, for a guarantee":         {Claim{Native, of(0), 10}, 0, 1, true},
-		"native, for more than guarantee": {Claim{Native, of(1), 10}, 50, 51, false},
-		"ungoverned":                      {Claim{Ungoverned, of(0), 10}, 50, 51, false},
+		"just beyond the tolerance":       {Claim{Pool: Lent, Standing: of(10), TolerancePercent: 10}, 11, 12, true},
+		"at the tolerance":                {Claim{Pool: Lent, Standing: of(10), TolerancePercent: 10}, 10, 11, false},
+		"it would leave less":             {Claim{Pool: Lent, Standing: of(10), TolerancePercent: 10}, 9, 50, false},
+		"within the guarantee":            {Claim{Pool: Lent, Standing: of(0), TolerancePercent: 0}, 0, 0, false},
+		"native, for a guarantee":         {Claim{Pool: Native, Standing: of(0), TolerancePercent: 10}, 0, 1, true},
+		"native, for more than guarantee": {Claim{Pool: Native, Standing: of(1), TolerancePercent: 10}, 50, 51, false},
+		"ungoverned":                      {Claim{Pool: Ungoverned, Standing: of(0), TolerancePercent: 10}, 50, 51, false},
 	} {
 		if got := tc.claim.Reclaims(Unit{Floor: of(tc.floor), Position: of(tc.position)}); got != tc.want {
 			t.Errorf("%s: got %t", name, got)

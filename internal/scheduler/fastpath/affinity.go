@@ -22,9 +22,9 @@ import (
 
 // InterPodAffinity's rejections.
 var (
-	tooFar  = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, interpodaffinity.ErrReasonAffinityRulesNotMatch).WithPlugin(names.InterPodAffinity)
-	tooNear = fwk.NewStatus(fwk.Unschedulable, interpodaffinity.ErrReasonAntiAffinityRulesNotMatch).WithPlugin(names.InterPodAffinity)
-	shunned = fwk.NewStatus(fwk.Unschedulable, interpodaffinity.ErrReasonExistingAntiAffinityRulesNotMatch).WithPlugin(names.InterPodAffinity)
+	affinityNotMatched             = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, interpodaffinity.ErrReasonAffinityRulesNotMatch).WithPlugin(names.InterPodAffinity)
+	antiAffinityNotMatched         = fwk.NewStatus(fwk.Unschedulable, interpodaffinity.ErrReasonAntiAffinityRulesNotMatch).WithPlugin(names.InterPodAffinity)
+	existingAntiAffinityNotMatched = fwk.NewStatus(fwk.Unschedulable, interpodaffinity.ErrReasonExistingAntiAffinityRulesNotMatch).WithPlugin(names.InterPodAffinity)
 )
 
 // affinities decides as a profile's InterPodAffinity does.
@@ -138,10 +138,10 @@ func (r *affinityRules) filter(nodes *nodeTable, reject rejecter) {
 		r.keepNear(nodes, reject)
 	}
 	for _, term := range r.away {
-		pull{topologyKey: term.TopologyKey, pods: nodes.matching(podSelector{terms: []fwk.AffinityTerm{term}})}.keepAway(nodes, reject, tooNear)
+		pull{topologyKey: term.TopologyKey, pods: nodes.matching(podSelector{terms: []fwk.AffinityTerm{term}})}.keepAway(nodes, reject, antiAffinityNotMatched)
 	}
 	for _, p := range r.shunning {
-		p.keepAway(nodes, reject, shunned)
+		p.keepAway(nodes, reject, existingAntiAffinityNotMatched)
 	}
 }
 
@@ -170,7 +170,7 @@ func (r *affinityRules) keepNear(nodes *nodeTable, reject rejecter) {
 		byDomain := d.sum(peers)
 		for slot, id := range d.of {
 			if !d.labelled[slot] || byDomain[id] == 0 && !isFirst {
-				reject(slot, tooFar)
+				reject(slot, affinityNotMatched)
 			}
 		}
 	}

@@ -3,6 +3,8 @@ package fastpath
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/go-logr/logr/funcr"
@@ -20,8 +22,11 @@ import (
 	"k8s.io/kubernetes/pkg/features"
 	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
+	"github.com/ebb-scheduler/ebb/internal/model/qos"
+	"github.com/ebb-scheduler/ebb/internal/scheduler/config"
 	"github.com/ebb-scheduler/ebb/test/framework/objects"
 )
 
@@ -189,6 +194,33 @@ func TestPreFilterRunsOnceForAPodThatFallsBack(t *testing.T) {
 	_, err := r.schedule(stockPod().Obj())
 	if want := "0/2 nodes are available: not now."; fmt.Sprint(err) != want || plugin.preFilters != 1 {
 		t.Errorf("got %q after %d calls, want %q after one", err, plugin.preFilters, want)
+	}
+}
+
+func TestARefusalCountsAllPodsOnlyForAPostFilterThatMayNeedIt(t *testing.T) {
+	const ebbs = "QoSAwarePreemption"
+	for _, postFilter := range []string{names.DefaultPreemption, ebbs} {
+		path := filepath.Join(t.TempDir(), "config.yaml")
+		utilruntime.Must(os.WriteFile(path, []byte(`
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+profiles:
+- schedulerName: stock
+  plugins:
+    multiPoint:
+      disabled: [{name: DefaultPreemption}, {name: PrioritySort}]
+      enabled: [{name: `+postFilter+`}, {name: Coscheduling}]
+`), 0o600))
+		loaded, _, err := config.Load(path, testRegistry(qos.Classifier{}))
+		utilruntime.Must(err)
+		r := newRig(t, loaded, nil)
+		r.addNodes(1)
+		r.wantPath(t, stockPod().With(func(p *v1.Pod) {
+			p.Spec.TopologySpreadConstraints = []v1.TopologySpreadConstraint{{TopologyKey: "absent", MaxSkew: 1, WhenUnsatisfiable: v1.DoNotSchedule}}
+		}).Obj(), "")
+		if _, err := r.state.Read("PreFilter" + names.PodTopologySpread); (err != nil) != (postFilter == ebbs) {
+			t.Errorf("with %s, reading the plugin's state gives %v", postFilter, err)
+		}
 	}
 }
 

@@ -1,7 +1,7 @@
 package fastpath
 
 import (
-	"iter"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -67,17 +67,16 @@ func (t *nodeTable) forgetNominees() (nodes []string) {
 	return nodes
 }
 
-// nomineesAheadOf yields those that a pod must leave room for, with their slots.
-func (t *nodeTable) nomineesAheadOf(pod *v1.Pod) iter.Seq2[int, fwk.PodInfo] {
-	return func(yield func(int, fwk.PodInfo) bool) {
-		for slot, nominees := range t.nominees.bySlot {
-			for _, nominee := range nominees {
-				if nominee.GetPod().UID != pod.UID && corev1helpers.PodPriority(nominee.GetPod()) >= corev1helpers.PodPriority(pod) && !yield(slot, nominee) {
-					return
-				}
-			}
+// anyNominee looks at those that a pod must leave room for on the chosen nodes.
+func (t *nodeTable) anyNominee(pod *v1.Pod, isChosen func(slot int) bool, matches func(fwk.PodInfo) bool) bool {
+	for slot, nominees := range t.nominees.bySlot {
+		if isChosen(slot) && slices.ContainsFunc(nominees, func(nominee fwk.PodInfo) bool {
+			return nominee.GetPod().UID != pod.UID && corev1helpers.PodPriority(nominee.GetPod()) >= corev1helpers.PodPriority(pod) && matches(nominee)
+		}) {
+			return true
 		}
 	}
+	return false
 }
 
 func (t *nodeTable) readNominees(queue fwk.PodNominator, slot int) {

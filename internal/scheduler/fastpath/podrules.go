@@ -42,23 +42,10 @@ func (r *podRules) filter(c *cycle, results []nodeResult) fallback {
 	reject := func(slot int, _ *fwk.Status) { results[slot] = rejected }
 	r.hardSpread.filter(c, reject)
 	r.affinityRules.filter(c.nodes, reject)
-	for slot, nominee := range c.nodes.nomineesAheadOf(c.pod) {
-		if !results[slot].feasible() {
-			continue
-		}
-		if why := r.brokenBy(nominee); why != "" {
-			return why
-		}
-	}
-	return ""
-}
-
-// brokenBy names a kind of rule that the other pod could make its node break, or is "".
-func (r *podRules) brokenBy(other fwk.PodInfo) fallback {
-	switch {
-	case r.repels(other):
+	switch isFeasible := func(slot int) bool { return results[slot].feasible() }; {
+	case c.nodes.anyNominee(c.pod, isFeasible, r.repels):
 		return byPodAffinity
-	case r.hardSpread.counts(other):
+	case c.nodes.anyNominee(c.pod, isFeasible, r.hardSpread.counts):
 		return bySpread
 	default:
 		return ""

@@ -137,7 +137,7 @@ func (c *cycle) holdsAfterChanges(ctx context.Context, statuses []*fwk.Status) b
 	})
 }
 
-// answersAlike takes nil for a node that the local plugins have passed.
+// answersAlike reports whether the local plugins still give a node that status, which is nil if they passed it.
 func (c *cycle) answersAlike(ctx context.Context, slot int, status *fwk.Status) bool {
 	live := c.filter(ctx, slot)
 	return live == status || live != nil && status != nil && sameRejection(live, status)

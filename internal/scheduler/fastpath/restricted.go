@@ -12,25 +12,24 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/scheduler/state/usage"
 )
 
-// firstRejections is for a pod that others than the local plugins restrict too. Each node's is that of the first plugin in the profile to reject it.
+// firstRejections returns, for each node, the rejection of the first plugin in the profile to give one.
+// It is for a pod on which a counted or live plugin has a say.
 func (c *cycle) firstRejections(ctx context.Context, local *reasons, rules podRules) (bySlot []*fwk.Status, why fallback) {
-	for _, nominee := range c.nodes.nomineesAheadOf(c.pod) {
-		if rules.seeks(nominee) {
-			return nil, byPodAffinity
-		}
-		if why := rules.brokenBy(nominee); why != "" {
-			return nil, why
-		}
-	}
-
 	bySlot = make([]*fwk.Status, len(local.bySlot))
 	reject := func(slot int, why *fwk.Status) { bySlot[slot] = cmp.Or(bySlot[slot], why) }
+	isOpen := func(slot int) bool { return bySlot[slot] == nil }
 	var groups *grouping
 	for _, plugin := range c.plugins.filters {
 		switch name := plugin.Name; {
 		case name == names.PodTopologySpread:
+			if c.nodes.anyNominee(c.pod, isOpen, rules.hardSpread.counts) {
+				return nil, bySpread
+			}
 			rules.hardSpread.filter(c, reject)
 		case name == names.InterPodAffinity:
+			if c.nodes.anyNominee(c.pod, isOpen, rules.repels) || c.nodes.anyNominee(c.pod, isOpen, rules.seeks) {
+				return nil, byPodAffinity
+			}
 			rules.affinityRules.filter(c.nodes, reject)
 		case c.plugins.local.Has(name):
 			for slot, status := range local.bySlot {
@@ -39,7 +38,6 @@ func (c *cycle) firstRejections(ctx context.Context, local *reasons, rules podRu
 				}
 			}
 		case c.live.filters.Has(name) && slices.Contains(bySlot, nil):
-			isOpen := func(slot int) bool { return bySlot[slot] == nil }
 			var asked *grouping
 			if slices.Contains(groupedPlugins, name) {
 				if groups == nil {
@@ -48,7 +46,7 @@ func (c *cycle) firstRejections(ctx context.Context, local *reasons, rules podRu
 				asked = groups
 			}
 			if asked == nil {
-				asked = apart(len(bySlot), isOpen)
+				asked = oneGroupPerSlot(len(bySlot), isOpen)
 			}
 			answers := make([]*fwk.Status, len(bySlot))
 			if !c.reject(ctx, asked.members, c.only(skips{filters: sets.New(name)}), answers, &local.shared) {
@@ -64,8 +62,7 @@ func (c *cycle) firstRejections(ctx context.Context, local *reasons, rules podRu
 	return bySlot, ""
 }
 
-// apart puts each of the chosen slots in a group of its own.
-func apart(slots int, isChosen func(slot int) bool) *grouping {
+func oneGroupPerSlot(slots int, isChosen func(slot int) bool) *grouping {
 	g := &grouping{groupOf: make([]int, slots)}
 	for slot := range slots {
 		if isChosen(slot) {
@@ -75,7 +72,7 @@ func apart(slots int, isChosen func(slot int) bool) *grouping {
 	return g
 }
 
-// prepareForPreemption leaves the cycle's state as upstream's path would, or leaves that to whoever needs it.
+// prepareForPreemption gives the cycle's state what upstream's path would: now, or once a plugin calls usage.FinishPreFilter.
 func (c *cycle) prepareForPreemption(ctx context.Context) error {
 	finish := func() error {
 		_, status, _ := c.framework.RunPreFilterPlugins(ctx, c.state, c.pod)
@@ -84,7 +81,7 @@ func (c *cycle) prepareForPreemption(ctx context.Context) error {
 	if !c.plugins.defersPreFilter {
 		return finish()
 	}
-	// A filter that is run too early then fails, and does not pass a node wrongly.
+	// Without FinishPreFilter, the counted filters must fail for want of their state. Skipped, they would pass every node.
 	c.state.SetSkipFilterPlugins(c.framework.preFilter.skipped)
 	usage.DeferPreFilter(c.state, finish)
 	return nil

@@ -31,8 +31,8 @@ var systemConstraints = []v1.TopologySpreadConstraint{
 
 // PodTopologySpread's rejections.
 var (
-	unlabelled = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, podtopologyspread.ErrReasonNodeLabelNotMatch).WithPlugin(names.PodTopologySpread)
-	skewed     = fwk.NewStatus(fwk.Unschedulable, podtopologyspread.ErrReasonConstraintsNotMatch).WithPlugin(names.PodTopologySpread)
+	nodeLabelNotMatched   = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, podtopologyspread.ErrReasonNodeLabelNotMatch).WithPlugin(names.PodTopologySpread)
+	constraintsNotMatched = fwk.NewStatus(fwk.Unschedulable, podtopologyspread.ErrReasonConstraintsNotMatch).WithPlugin(names.PodTopologySpread)
 )
 
 // spreading decides as a profile's PodTopologySpread does.
@@ -178,9 +178,9 @@ func (r spreadRules) filter(c *cycle, reject rejecter) {
 		}
 		for slot, id := range d.of {
 			if !d.labelled[slot] {
-				reject(slot, unlabelled)
+				reject(slot, nodeLabelNotMatched)
 			} else if int64(counts[id]) > most {
-				reject(slot, skewed)
+				reject(slot, constraintsNotMatched)
 			}
 		}
 	}

@@ -44,6 +44,8 @@ type Plan struct {
 	clusterSize int
 	// These count the nodes that failed as Unschedulable and were not searched, as they have no candidate.
 	noVictims, withinShare int
+	// restrained is true if an invalid ElasticQuota may have spared some pods.
+	restrained bool
 }
 
 // Placements returns the preemptor's place, or those of its gang. It is nil if there are none.
@@ -109,5 +111,9 @@ func (p *Plan) failure() string {
 		}
 	}
 	slices.Sort(lines)
-	return fmt.Sprintf(framework.NoNodeAvailableMsg+": %s.", p.clusterSize, strings.Join(lines, ", "))
+	message := fmt.Sprintf(framework.NoNodeAvailableMsg+": %s.", p.clusterSize, strings.Join(lines, ", "))
+	if p.restrained {
+		message += " An invalid ElasticQuota limits preemption; kubectl ebb check names it."
+	}
+	return message
 }

@@ -49,7 +49,7 @@ type Planner struct {
 	quotas func() *quotas.Ledger
 
 	podsByNode usage.NodeMemo[*pdb.Selectors, *nodePods]
-	floors     []floor
+	outlines   []outline
 }
 
 // New returns a planner. Call it before the handle's informers start.
@@ -107,6 +107,7 @@ func (p *Planner) Plan(ctx context.Context, state fwk.CycleState, pod *v1.Pod, s
 	if plan.Ineligible, plan.Awaited = a.ineligible(ctx, statuses); plan.Ineligible == "" {
 		candidates := a.candidates()
 		shares := sharesOf(candidates)
+		plan.restrained = candidates.AreRestrained()
 		if !reclaims(shares) {
 			all = p.withLowerPriority(all, a.preemptor.Priority)
 		}

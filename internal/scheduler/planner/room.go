@@ -28,7 +28,9 @@ func (s *gangSearch) preempting(plan *Plan) roomMaker {
 		a := p.Preemptor.attempt(p.state, p.pod, s.budgets, plan.Surpluses)
 		a.nominees = s.nominees
 		own := &Plan{Classes: plan.Classes}
-		if err := a.search(s.ctx, tried.rejected, tried.statuses, sharesOf(a.candidates()), own); err != nil {
+		candidates := a.candidates()
+		plan.restrained = plan.restrained || candidates.AreRestrained()
+		if err := a.search(s.ctx, tried.rejected, tried.statuses, sharesOf(candidates), own); err != nil {
 			klog.FromContext(s.ctx).Error(err, "Could not search for victims", "pod", klog.KObj(member))
 			s.pluginFailed = true
 		}

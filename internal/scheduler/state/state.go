@@ -70,7 +70,7 @@ func (s *State) Reports(ctx context.Context) (*reports.Source, error) {
 	return s.reports, nil
 }
 
-// Summarizer returns the one that all plugins share, so that a node's pods are added up once after each change.
+// Summarizer returns the Summarizer that all plugins share, so that a node's pods are added up once after each change.
 // The first caller chooses the classifier, on which all agree.
 func (s *State) Summarizer(classifier qos.Classifier) *usage.Summarizer {
 	s.mu.Lock()

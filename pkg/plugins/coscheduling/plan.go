@@ -157,7 +157,7 @@ func (pl *plugin) PostFilter(_ context.Context, state fwk.CycleState, pod *v1.Po
 	return nil, unchanged
 }
 
-// FinishesPreFilter holds because PostFilter runs no filter.
+// FinishesPreFilter is a promise that is easy to keep, as PostFilter runs no filter.
 func (*plugin) FinishesPreFilter() {}
 
 // awaitsOwnVictim knows of the preemptions of DefaultPreemption, which the gang manager does not.

@@ -130,7 +130,7 @@ func (pl *plugin) PostFilter(ctx context.Context, state fwk.CycleState, pod *v1.
 	}
 }
 
-// FinishesPreFilter holds because the planner's dry runs do.
+// FinishesPreFilter is a promise that the planner keeps: each dry run begins with usage.FinishPreFilter.
 func (*plugin) FinishesPreFilter() {}
 
 // carryOut evicts a plan's victims, or has the pod retried when what spared them changes.

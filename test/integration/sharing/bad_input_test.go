@@ -77,6 +77,22 @@ func TestAQuotaThatBecomesInvalidRaisesNobodysGuarantee(t *testing.T) {
 	w.settles("0:8:0", 2)
 }
 
+func TestNoNamespaceLosesPodsInPlaceOfOneWithAnInvalidQuota(t *testing.T) {
+	w := newWorld(t)
+	w.node("n", 4, 12)
+	w.quota("a", cores(-1), nil)
+	w.running(8, "n", batch("a", 1))
+	w.running(4, "n", batch("c", 1))
+	w.start()
+	for _, pod := range w.submit(4, batch("b", 1)) {
+		w.WaitRejected(pod, "An invalid ElasticQuota limits preemption")
+	}
+	w.settles("8:0:4", 0)
+
+	w.quota("a", cores(0), nil)
+	w.settles("4:4:4", 4)
+}
+
 func TestAQuotaThatBecomesInvalidMakesNoBorrowerPreempt(t *testing.T) {
 	w := newWorld(t)
 	w.node("n", 16, 0)

@@ -67,13 +67,15 @@ func (l *Ledger) admit(pod *v1.Pod, described sharing.Pod, reclaimed bool, draft
 			a.decide(draft)
 		}
 		ns := l.namespaces[pod.Namespace]
-		a.Resolvable = ns != nil && l.quotas.MayPreemptForQuota(pod.Namespace, reclaimed) && ns.hasLowerPriority(described.Priority)
+		a.Resolvable = ns != nil && a.mayPreempt() && ns.hasLowerPriority(described.Priority)
 	}
 	if a.Guarded = l.guardedFrom(a); a.Guarded == nil && !a.Refusal.Refuses() {
 		return nil
 	}
 	return a
 }
+
+func (a *Admission) mayPreempt() bool { return a.quotas.MayPreemptForQuota(a.namespace, a.reclaimed) }
 
 func (a *Admission) decide(draft *Draft) {
 	l := a.ledger

@@ -32,6 +32,8 @@ type Candidates struct {
 	pods      sets.Set[types.UID]
 	holders   []holder
 	draft     *Draft // nil for a lone pod
+	// restrained is true if an invalid quota may have kept pods from being candidates.
+	restrained bool
 }
 
 // A holder is a namespace with placed pods in a pool.
@@ -80,7 +82,8 @@ func (l *Ledger) Candidates(pod *v1.Pod) *Candidates {
 
 func (l *Ledger) candidates(c claimant, last *attempt) *Candidates {
 	found := &Candidates{quotas: l.quotas, preemptor: sharing.Party{Namespace: c.pod.Namespace, Reclaimed: c.reclaimed}, pods: sets.New[types.UID]()}
-	if claim := l.claimOf(c); claim.MayReclaimFrom(sharing.Highest) {
+	claim := l.claimToPreempt(c)
+	if found.restrained = claim != l.claimOf(c); claim.MayReclaimFrom(sharing.Highest) {
 		for h := range l.holders(c.reclaimed) {
 			if h.name == c.pod.Namespace || !claim.MayReclaimFrom(h.standing) {
 				continue
@@ -106,14 +109,28 @@ func (l *Ledger) candidates(c claimant, last *attempt) *Candidates {
 }
 
 func (l *Ledger) claimOf(c claimant) sharing.Claim {
-	requests := c.wants
-	if ns := l.namespaces[c.pod.Namespace]; ns != nil {
-		requests = sharing.Sum(sharing.Minus(ns.part(c.reclaimed).ahead(c.priority), c.counted), c.wants)
-	}
 	return sharing.Claim{
 		Pool: l.quotas.PoolOf(c.pod.Namespace, c.reclaimed), TolerancePercent: l.tolerances[c.pod.Spec.SchedulerName],
-		Standing: l.pool(c.reclaimed).ClaimStanding(c.pod.Namespace, requests),
+		Standing: l.pool(c.reclaimed).Share(c.pod.Namespace).Standing(l.claimed(c)),
 	}
+}
+
+// claimToPreempt is less than claimOf while a quota is invalid.
+func (l *Ledger) claimToPreempt(c claimant) sharing.Claim {
+	return l.pool(c.reclaimed).Restrained(l.claimOf(c), l.claimed(c), func(namespace string) resources.List {
+		if ns := l.namespaces[namespace]; ns != nil {
+			return ns.part(c.reclaimed).placed.list()
+		}
+		return nil
+	})
+}
+
+// claimed returns what the claimant requests, with the pods of its namespace that come before it.
+func (l *Ledger) claimed(c claimant) resources.List {
+	if ns := l.namespaces[c.pod.Namespace]; ns != nil {
+		return sharing.Sum(sharing.Minus(ns.part(c.reclaimed).ahead(c.priority), c.counted), c.wants)
+	}
+	return c.wants
 }
 
 // holders yields the namespaces of a pool that may lose pods.
@@ -154,6 +171,9 @@ func (l *Ledger) mayBeTaken(pod *sharing.Pod) bool {
 func (c *Candidates) BasisFor(pod sharing.Party) sharing.Basis {
 	return c.quotas.BasisOf(c.preemptor, pod)
 }
+
+// AreRestrained reports whether an invalid quota may have kept pods from being candidates. It is false for nil.
+func (c *Candidates) AreRestrained() bool { return c != nil && c.restrained }
 
 // Has reports whether a pod whose basis is its namespace's share is a candidate.
 func (c *Candidates) Has(pod types.UID) bool { return c.pods.Has(pod) }

@@ -1,6 +1,7 @@
 package quotas
 
 import (
+	"slices"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -10,15 +11,27 @@ import (
 	"github.com/ebb-scheduler/ebb/test/framework/objects"
 )
 
-// grounds are what the waiting pods of b and c could evict for: a pod of another namespace, or their own quota's refusal.
-func (g *game) grounds() sets.Set[[2]types.UID] {
-	found := sets.New[[2]types.UID]()
+// A ground is something that a waiting pod could evict for.
+type ground struct {
+	preemptor types.UID
+	// what is a pod of another namespace, or says why the pod could preempt in its own.
+	what string
+}
+
+// grounds returns those of the pods of b and c.
+func (g *game) grounds() sets.Set[ground] {
+	found := sets.New[ground]()
 	for _, j := range g.where(func(j *job) bool { return j.node < 0 && j.pod.Namespace != "a" }) {
-		for victim := range g.Candidates(j.pod).pods {
-			found.Insert([2]types.UID{j.pod.UID, victim})
+		// Where a is the first to lose a pod, no other may lose one in its place.
+		if candidates := g.Candidates(j.pod); slices.Index(candidates.Namespaces(), "a") != 0 {
+			for victim := range candidates.pods {
+				found.Insert(ground{j.pod.UID, string(victim)})
+			}
 		}
-		if a := g.Try(j.pod, nil); a != nil && a.Refusal.Refuses() && a.Resolvable {
-			found.Insert([2]types.UID{j.pod.UID})
+		if a := g.Try(j.pod, nil); a == nil || !a.Refusal.Refuses() {
+			found.Insert(ground{j.pod.UID, "a full node"})
+		} else if a.Resolvable {
+			found.Insert(ground{j.pod.UID, "a full quota"})
 		}
 	}
 	return found
@@ -45,7 +58,7 @@ func TestAnInvalidQuotaGivesNoGroundsForAnEviction(t *testing.T) {
 			g.setQuota("a", "a", sharing.Parse(invalid))
 			after := g.grounds()
 			if added := after.Difference(before); len(added) > 0 {
-				t.Fatalf("seed %d, with a restart %t: these preemptors and victims are new: %v", seed, restarts, added)
+				t.Fatalf("seed %d, with a restart %t: these are new: %v", seed, restarts, added)
 			}
 			kept[restarts] += len(after)
 		}

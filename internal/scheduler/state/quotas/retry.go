@@ -16,6 +16,8 @@ type attempt struct {
 	forGang bool
 	// refused is true if the pod's quota did, and resolvable if victims might have changed that.
 	refused, resolvable bool
+	// mayPreempt is true if only a lack of lower priorities could keep the refusal from being resolvable.
+	mayPreempt bool
 	// guarded is true if nodes were kept from the pod, and yielded if it left its node to another namespace.
 	guarded, yielded bool
 	// claimant is set if victims were looked for.
@@ -48,6 +50,7 @@ func (last *attempt) note(a *Admission) {
 	}
 	if last.guarded = last.guarded || a.Guarded != nil; a.Refusal.Refuses() {
 		last.refused, last.resolvable = true, last.resolvable || a.Resolvable
+		last.mayPreempt = last.mayPreempt || a.mayPreempt()
 	}
 }
 
@@ -112,7 +115,7 @@ func (r review) helps(e *entry, last *attempt) bool {
 func (r review) refusalMayLift(e *entry, last *attempt) bool {
 	ns := e.namespace
 	switch {
-	case !last.resolvable && r.quotas.MayPreemptForQuota(ns.name, e.reclaimed) && ns.hasLowerPriority(e.Priority):
+	case !last.resolvable && last.mayPreempt && ns.hasLowerPriority(e.Priority):
 		return true // A pod that it may preempt has got a node.
 	case !ns.shrankAt.After(last.at) && (!r.quotas.SharesNative(ns.name) || !r.nativeShrankAt.After(last.at)):
 		return false
@@ -156,7 +159,7 @@ func (r review) isHopeful(e *entry) bool {
 
 // anyTop reports whether the claimant may preempt a top that matches.
 func (r review) anyTop(c claimant, matches func(top) bool) bool {
-	claim := r.claimOf(c)
+	claim := r.claimToPreempt(c)
 	for _, t := range r.topsOf(c.reclaimed) {
 		if !claim.MayReclaimFrom(t.Position) {
 			break

@@ -13,25 +13,24 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/scheduler/state/quotas"
 )
 
-// A floor is what one generation of a NodeInfo has that might be preempted.
-type floor struct {
-	generation int64
-	name       string
-	// priority is the lowest.
-	priority int32
+// An outline has just enough of one generation of a NodeInfo to tell that it has no candidate.
+type outline struct {
+	generation     int64
+	name           string
+	lowestPriority int32
 	// parties are those of its pods that are not terminating. They are kept only where namespaces share capacity.
 	parties []sharing.Party
 }
 
 // withLowerPriority returns the nodes that have a pod below that priority. For a backlog that is usually none, so
-// this is most of what a refusal costs: floors go by position, to spare a lookup by name for each node.
+// this is most of what a refusal costs: outlines go by position, to spare a lookup by name for each node.
 func (p *Planner) withLowerPriority(all []fwk.NodeInfo, priority int32) (nodes []fwk.NodeInfo) {
-	p.floors = slices.Grow(p.floors[:0], len(all))[:len(all)]
+	p.outlines = slices.Grow(p.outlines[:0], len(all))[:len(all)]
 	for i, info := range all {
-		if generation := info.GetGeneration(); p.floors[i].generation != generation {
-			p.floors[i] = floor{generation, info.Node().Name, lowestPriority(info), p.partiesOn(info)}
+		if generation := info.GetGeneration(); p.outlines[i].generation != generation {
+			p.outlines[i] = outline{generation, info.Node().Name, lowestPriority(info), p.partiesOn(info)}
 		}
-		if p.floors[i].priority < priority {
+		if p.outlines[i].lowestPriority < priority {
 			nodes = append(nodes, info)
 		}
 	}
@@ -54,14 +53,14 @@ func (p *Planner) partiesOn(node fwk.NodeInfo) (parties []sharing.Party) {
 }
 
 // countWithinShare looks at the nodes that withLowerPriority has left out, for a pod that has no candidate in another
-// namespace. It counts those that victims might mend, and on which only their namespace's share spares some pods.
+// namespace. It counts those that failed as Unschedulable, and have a pod that its namespace's share spares.
 func (a *attempt) countWithinShare(candidates *quotas.Candidates, statuses fwk.NodeToStatusReader) (count int) {
 	if !a.quotas().Shares(a.preemptor.Pod) {
 		return 0
 	}
 	isSpared := func(party sharing.Party) bool { return candidates.BasisFor(party) == sharing.ByShare }
-	for i := range a.floors {
-		if f := &a.floors[i]; f.priority >= a.preemptor.Priority && slices.ContainsFunc(f.parties, isSpared) && statuses.Get(f.name).Code() == fwk.Unschedulable {
+	for i := range a.outlines {
+		if o := &a.outlines[i]; o.lowestPriority >= a.preemptor.Priority && slices.ContainsFunc(o.parties, isSpared) && statuses.Get(o.name).Code() == fwk.Unschedulable {
 			count++
 		}
 	}
@@ -79,7 +78,7 @@ func lowestPriority(node fwk.NodeInfo) int32 {
 	return lowest
 }
 
-// countUnschedulable returns how many nodes the filters have refused in a way that victims might mend.
+// countUnschedulable returns how many nodes the filters have refused as Unschedulable, which preemption may resolve.
 func countUnschedulable(reader fwk.NodeToStatusReader, clusterSize int) (count int) {
 	statuses := reader.(*framework.NodeToStatus) // Upstream passes no other.
 	statuses.ForEachExplicitNode(func(_ string, status *fwk.Status) {
