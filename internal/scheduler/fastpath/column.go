@@ -11,7 +11,7 @@ type column[T any] struct {
 
 func (c *column[T]) current(nodes *nodeTable, read func(fwk.NodeInfo) T) []T {
 	c.bySlot = fitted(nodes, c.bySlot)
-	for _, slot := range nodes.changes(&c.asOf) {
+	for slot := range nodes.changes(&c.asOf) {
 		c.bySlot[slot] = read(nodes.list[slot])
 	}
 	return c.bySlot

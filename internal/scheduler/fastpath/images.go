@@ -33,7 +33,7 @@ func (c *cycle) imageScores(ctx context.Context) []int8 {
 	}
 	kept.bySlot = fitted(nodes, kept.bySlot)
 	wanted, outdated := imagesOf(c.pod), kept.nodeCount != 0 && kept.nodeCount != len(nodes.list)
-	for _, slot := range nodes.changes(&kept.asOf) {
+	for slot := range nodes.changes(&kept.asOf) {
 		if kept.bySlot[slot] = noImage; slices.ContainsFunc(wanted, func(image string) bool { return nodes.list[slot].GetImageStates()[image] != nil }) {
 			kept.bySlot[slot] = score(slot)
 		}

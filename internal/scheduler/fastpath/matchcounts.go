@@ -77,7 +77,7 @@ func (t *nodeTable) matching(selector podSelector) podCounts {
 	before := len(m.counts)
 	m.counts.truncate(len(t.list))
 	labelFilters, mayMatchOn := t.labelFilters.current(t, labelFilterOf), selector.mayMatchOn()
-	for _, slot := range t.changes(&m.asOf) {
+	for slot := range t.changes(&m.asOf) {
 		if m.counts.drop(slot); !mayMatchOn(&labelFilters[slot]) {
 			continue
 		}
@@ -110,7 +110,7 @@ func (t *nodeTable) domainsBy(label string) *domains {
 		*d = domains{ids: map[string]int32{}}
 	}
 	d.of, d.labelled = fitted(t, d.of), fitted(t, d.labelled)
-	for _, slot := range t.changes(&d.asOf) {
+	for slot := range t.changes(&d.asOf) {
 		value, labelled := t.list[slot].Node().Labels[label]
 		id, known := d.ids[value]
 		if !known {

@@ -1,6 +1,7 @@
 package fastpath
 
 import (
+	"iter"
 	"slices"
 
 	fwk "k8s.io/kube-scheduler/framework"
@@ -151,26 +152,25 @@ func (t *nodeTable) invalidateSlot(slot int) {
 	t.log, t.changedAt[slot] = append(t.log, slot), t.now
 }
 
-// changes returns the slots that have changed since a position, each once, and moves that up to now.
-func (t *nodeTable) changes(since *position) []int {
+// changes yields the slots that have changed since a position, each once, and moves that up to now.
+func (t *nodeTable) changes(since *position) iter.Seq[int] {
 	known, missed := *since, int(t.now-*since)
 	*since = t.now
-	if missed > len(t.log) {
-		slots := make([]int, 0, len(t.list))
-		for slot, changed := range t.changedAt {
-			if changed > known {
-				slots = append(slots, slot)
+	return func(yield func(int) bool) {
+		if missed > len(t.log) {
+			for slot, changed := range t.changedAt {
+				if changed > known && !yield(slot) {
+					return
+				}
+			}
+			return
+		}
+		for i, slot := range t.log[len(t.log)-missed:] {
+			if slot < len(t.list) && t.changedAt[slot] == known+position(i+1) && !yield(slot) {
+				return
 			}
 		}
-		return slots
 	}
-	slots := make([]int, 0, missed)
-	for i, slot := range t.log[len(t.log)-missed:] {
-		if slot < len(t.list) && t.changedAt[slot] == known+position(i+1) {
-			slots = append(slots, slot)
-		}
-	}
-	return slots
 }
 
 // getOrCreate returns the cache's value under a key, which it adds if it is new.

@@ -78,7 +78,7 @@ func (c *cycle) localRejections(ctx context.Context, byClass *nodeResults) (_ *r
 	r := byClass.reasons
 	r.bySlot = fitted(c.nodes, r.bySlot)
 	var invalid []int
-	for _, slot := range c.nodes.changes(&r.asOf) {
+	for slot := range c.nodes.changes(&r.asOf) {
 		if r.bySlot[slot] = nil; !byClass.bySlot[slot].feasible() {
 			invalid = append(invalid, slot)
 		}

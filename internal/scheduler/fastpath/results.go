@@ -2,6 +2,7 @@ package fastpath
 
 import (
 	"context"
+	"slices"
 
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
@@ -78,7 +79,7 @@ func (c *cycle) currentResults(ctx context.Context) (*nodeResults, fallback) {
 
 func (c *cycle) updateConstraints(ctx context.Context, byConstraints *nodeResults) fallback {
 	byConstraints.bySlot = fitted(c.nodes, byConstraints.bySlot)
-	changed := c.nodes.changes(&byConstraints.asOf)
+	changed := slices.Collect(c.nodes.changes(&byConstraints.asOf))
 	if len(changed) > 0 && !c.evaluateAll(ctx, changed, c.skips().and(c.plugins.resource.names), func(slot int, v nodeResult, _ *fwk.Status) { byConstraints.bySlot[slot] = v }) {
 		*byConstraints = nodeResults{}
 		return byError
@@ -90,7 +91,7 @@ func (c *cycle) updateClass(ctx context.Context, byClass, byConstraints *nodeRes
 	byClass.bySlot = fitted(c.nodes, byClass.bySlot)
 	need, free, calls := checkedRequests(byClass.requests, c.plugins.fit), c.nodes.free.current(c.nodes, usage.Free), c.directCalls(ctx)
 	var nominated []int
-	for _, slot := range c.nodes.changes(&byClass.asOf) {
+	for slot := range c.nodes.changes(&byClass.asOf) {
 		switch constraints := byConstraints.bySlot[slot]; {
 		case !constraints.feasible() || !need.Within(free[slot]):
 			byClass.bySlot[slot] = rejected

@@ -71,7 +71,7 @@ func (x *termIndex) update(t *nodeTable) {
 		x.drop(slot)
 	}
 	x.bySlot = fitted(t, x.bySlot)
-	for _, slot := range t.changes(&x.asOf) {
+	for slot := range t.changes(&x.asOf) {
 		x.drop(slot)
 		for _, info := range t.list[slot].GetPodsWithAffinity() {
 			for _, term := range info.GetRequiredAffinityTerms() {

@@ -17,7 +17,7 @@ type nominees struct {
 	// gang is set in a plan for one, which replaces the nominations of its members.
 	gang   gang.Key
 	ignore bool
-	// byNode saves copying them from the queue again.
+	// byNode saves copying them from the queue again. It is nil for a lone pod, whose plan asks once about each node.
 	byNode map[string][]fwk.PodInfo
 }
 
@@ -32,7 +32,9 @@ func (n *nominees) ahead(pod *v1.Pod, node string) (ahead []fwk.PodInfo) {
 			key, isMember := gang.KeyOf(info.GetPod())
 			return isMember && key == n.gang
 		})
-		n.byNode[node] = others
+		if n.byNode != nil {
+			n.byNode[node] = others
+		}
 	}
 	for _, info := range others {
 		if other := info.GetPod(); corev1helpers.PodPriority(other) >= corev1helpers.PodPriority(pod) && other.UID != pod.UID {

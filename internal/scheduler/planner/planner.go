@@ -90,7 +90,7 @@ func (p *Planner) attempt(state fwk.CycleState, pod *v1.Pod, budgets *pdb.View, 
 	return &attempt{
 		Planner: p, state: state, preemptor: p.describe(pod), check: usage.NewResourceCheck(usage.RequestList(&framework.PodInfo{Pod: pod})),
 		budgets: budgets, nodes: p.handle.SnapshotSharedLister().NodeInfos(), grouped: groupedPods{}, surpluses: surpluses,
-		nominees: &nominees{handle: p.handle, byNode: map[string][]fwk.PodInfo{}},
+		nominees: &nominees{handle: p.handle},
 	}
 }
 
