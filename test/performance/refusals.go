@@ -20,6 +20,8 @@ type refusal struct {
 	shared bool
 	// mounts gives each pod a volume in a zone that has no node.
 	mounts bool
+	// withoutStock is set where the stock scheduler would need over a quarter of an hour.
+	withoutStock bool
 }
 
 const (
@@ -40,7 +42,7 @@ var refusalKinds = []refusal{
 		})
 	}},
 	{name: "batch-spread", pod: func(i int) *objects.PodBuilder { return spreading(i, largeBatch(i)) }},
-	{name: "anti-affinity", pod: func(i int) *objects.PodBuilder {
+	{name: "anti-affinity", withoutStock: true, pod: func(i int) *objects.PodBuilder {
 		return smallOnline().Label(appLabel, refusedApp(i)).With(func(pod *v1.Pod) {
 			apart := v1.PodAffinityTerm{TopologyKey: v1.LabelHostname, LabelSelector: selecting(residentApp)}
 			pod.Spec.Affinity = &v1.Affinity{PodAntiAffinity: &v1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []v1.PodAffinityTerm{apart}}}
@@ -100,6 +102,9 @@ func (o Options) compareRefusals(ctx context.Context, p plan, contenders []conte
 		name, sc := refusals+"-"+kind.name, p.crowded(kind)
 		var players []contender
 		for _, c := range contenders {
+			if kind.withoutStock && c.name == Stock {
+				continue
+			}
 			if kind.shared && c.name == Ebb {
 				var err error
 				if c, err = c.withOptionalPlugins(); err != nil {
@@ -107,6 +112,9 @@ func (o Options) compareRefusals(ctx context.Context, p plan, contenders []conte
 				}
 			}
 			players = append(players, c)
+		}
+		if len(players) == 0 {
+			continue
 		}
 		rows, err := o.takeTurns(ctx, name, sc, players)
 		if err != nil {
