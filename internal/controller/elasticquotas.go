@@ -23,7 +23,7 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/policy/sharing"
 )
 
-// elasticQuotas reconciles the status of the ElasticQuotas of one namespace at a time. A request has no name.
+// elasticQuotas reconciles the status and the recorded min of the ElasticQuotas of one namespace at a time. A request has no name.
 type elasticQuotas struct {
 	pods   client.Client
 	quotas cache.SharedIndexInformer
@@ -86,16 +86,20 @@ func (r *elasticQuotas) Reconcile(ctx context.Context, request reconcile.Request
 	}
 	var errs []error
 	for _, object := range quotas {
+		quota := object.(*sharing.Quota)
+		if record := quota.RecordToWrite(); record != "" {
+			errs = append(errs, r.patch(ctx, quota, types.MergePatchType, kube.AnnotationPatch(quota.UID, map[string]string{sharing.RecordAnnotation: record})))
+		}
 		// The scheduler says what is wrong with an invalid one.
-		if quota := object.(*sharing.Quota); quota.Err == nil && !equality.Semantic.DeepEqual(quota.UsedBy(held), quota.Used) {
-			errs = append(errs, r.write(ctx, quota, quota.UsedBy(held)))
+		if quota.Err == nil && !equality.Semantic.DeepEqual(quota.UsedBy(held), quota.Used) {
+			errs = append(errs, r.writeStatus(ctx, quota, quota.UsedBy(held)))
 		}
 	}
 	return reconcile.Result{}, errors.Join(errs...)
 }
 
-// write replaces the whole status, where a merge would keep the resources that the quota no longer names.
-func (r *elasticQuotas) write(ctx context.Context, quota *sharing.Quota, used v1.ResourceList) error {
+// writeStatus replaces the whole status, where a merge would keep the resources that the quota no longer names.
+func (r *elasticQuotas) writeStatus(ctx context.Context, quota *sharing.Quota, used v1.ResourceList) error {
 	var replace struct {
 		Op    string `json:"op"`
 		Path  string `json:"path"`
@@ -108,10 +112,14 @@ func (r *elasticQuotas) write(ctx context.Context, quota *sharing.Quota, used v1
 	if err != nil {
 		return err
 	}
+	return r.patch(ctx, quota, types.JSONPatchType, body, "status")
+}
+
+func (r *elasticQuotas) patch(ctx context.Context, quota *sharing.Quota, kind types.PatchType, body []byte, subresources ...string) error {
 	writesTotal.WithLabelValues(sharing.Resource.Resource).Inc()
-	_, err = r.api.Namespace(quota.Namespace).Patch(ctx, quota.Name, types.JSONPatchType, body, metav1.PatchOptions{}, "status")
+	_, err := r.api.Namespace(quota.Namespace).Patch(ctx, quota.Name, kind, body, metav1.PatchOptions{}, subresources...)
 	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("write the status of ElasticQuota %s: %w", quota.Name, err)
+		return fmt.Errorf("patch ElasticQuota %s: %w", quota.Name, err)
 	}
 	return nil
 }

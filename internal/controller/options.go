@@ -35,7 +35,7 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.probeAddress, "health-probe-bind-address", ":8081", `Where to serve /healthz and /readyz, or "0" for nowhere.`)
 	flags.BoolVar(&o.podGroups, "pod-groups", true, "Write the status of PodGroups. Turn it off where scheduler-plugins' controller runs.")
 	flags.BoolVar(&o.volcano, "volcano-pod-groups", false, "Move Volcano's PodGroups from Pending to Inqueue. Turn it on only where Volcano's scheduler does not run.")
-	flags.BoolVar(&o.elasticQuotas, "elastic-quotas", false, "Write the status of ElasticQuotas. Leave it off where scheduler-plugins' controller runs.")
+	flags.BoolVar(&o.elasticQuotas, "elastic-quotas", false, "Write the status of ElasticQuotas, and record their last valid min. Leave it off where scheduler-plugins' controller runs.")
 	flags.BoolVar(&o.baselines, "baselines", true, "Publish baselines. Turn it off where Katalyst's SPD controller runs.")
 	flags.StringSliceVar(&o.workloadResources, "spd-workload-resources",
 		[]string{"deployments.v1.apps", "statefulsets.v1.apps", "replicasets.v1.apps", "daemonsets.v1.apps", "jobs.v1.batch"},

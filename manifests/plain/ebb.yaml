@@ -990,6 +990,7 @@ spec:
     matchPolicy: Exact # RBAC grants these groups only.
     resourceRules:
     - {apiGroups: [""], apiVersions: [v1], resources: [pods/status], operations: [UPDATE]}
+    - {apiGroups: [scheduling.x-k8s.io], apiVersions: [v1alpha1], resources: [elasticquotas], operations: [UPDATE]}
   matchConditions:
   - name: is-the-controller
     expression: request.userInfo.?username.orValue('') == 'system:serviceaccount:ebb-system:ebb-controller'
@@ -998,10 +999,18 @@ spec:
   - {name: old, expression: dyn(oldObject)}
   validations:
   - expression: |-
+      request.resource.resource != 'pods' ||
       variables.new.status == variables.old.status &&
       [variables.new.?metadata.orValue({}), variables.old.?metadata.orValue({})].all(fields, fields.all(key, key in ["annotations","managedFields"] || variables.new.?metadata.orValue({})[?key] == variables.old.?metadata.orValue({})[?key])) &&
       [variables.new.?metadata.?annotations.orValue({}), variables.old.?metadata.?annotations.orValue({})].all(fields, fields.all(key, key in ["spd.katalyst.kubewharf.io/name"] || variables.new.?metadata.?annotations.orValue({})[?key] == variables.old.?metadata.?annotations.orValue({})[?key]))
     message: ebb-controller may change nothing of a pod but the annotation spd.katalyst.kubewharf.io/name
+    reason: Forbidden
+  - expression: |-
+      request.resource.resource != 'elasticquotas' ||
+      variables.new.?spec == variables.old.?spec &&
+      [variables.new.?metadata.orValue({}), variables.old.?metadata.orValue({})].all(fields, fields.all(key, key in ["annotations","managedFields"] || variables.new.?metadata.orValue({})[?key] == variables.old.?metadata.orValue({})[?key])) &&
+      [variables.new.?metadata.?annotations.orValue({}), variables.old.?metadata.?annotations.orValue({})].all(fields, fields.all(key, key in ["ebb.sh/last-valid-min"] || variables.new.?metadata.?annotations.orValue({})[?key] == variables.old.?metadata.?annotations.orValue({})[?key]))
+    message: ebb-controller may change nothing of an ElasticQuota but its status and the annotation ebb.sh/last-valid-min
     reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

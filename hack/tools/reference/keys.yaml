@@ -169,6 +169,12 @@ sections:
     kind: annotation
     meaning: '`Static` if the kubelet pins memory.'
 
+- title: ElasticQuotas
+  keys:
+  - key: ebb.sh/last-valid-min
+    kind: annotation
+    meaning: 'Written by the controller: the `min` that still counts for other namespaces if the quota [becomes invalid](../sharing.md#why-a-pod-waits), as JSON. CPU is in millicores.'
+
 - title: Resource names
   keys:
   - key: resource.katalyst.kubewharf.io/reclaimed_millicpu

@@ -19,9 +19,9 @@ func (q *Quotas) IsInvalid(namespace string) bool {
 }
 
 // Replacing returns the quota as it applies after an earlier version, which may be nil. One that has become invalid counts
-// for the others as it did. Otherwise a typing error would change their guarantees and what they may borrow.
+// for the others as it did, even without a record. Otherwise a typing error would change their guarantees and what they may borrow.
 func (q *Quota) Replacing(earlier *Quota) *Quota {
-	if q.Err == nil || earlier == nil || earlier.UID != q.UID {
+	if q.UnknownIn == nil || earlier == nil || earlier.UID != q.UID {
 		return q
 	}
 	kept := *q
@@ -32,9 +32,6 @@ func (q *Quota) Replacing(earlier *Quota) *Quota {
 // poolsOfEarlierVersion goes by the resources that an invalid quota names. Its status still has those of the last valid version.
 func poolsOfEarlierVersion(object *unstructured.Unstructured) sets.Set[PoolKind] {
 	pools := sets.New[PoolKind]()
-	if object.GetGeneration() <= 1 { // It has never had another spec.
-		return pools
-	}
 	for _, path := range [][]string{{"spec", "min"}, {"spec", "max"}, {"status", "used"}} {
 		list, _, _ := unstructured.NestedMap(object.Object, path...) // What is no map names nothing.
 		for name := range list {

@@ -36,17 +36,19 @@ type Quota struct {
 	Names []v1.ResourceName
 	// Used is status.used, or nil if that cannot be read.
 	Used v1.ResourceList
-	// Err names the field that makes the quota invalid. It then has no limits, but see invalid.go.
+	// Err names the field that makes the quota invalid. Min and Names are then those of its last valid version.
 	Err error
-	// UnknownIn has the pools in which an invalid quota may have had a valid version, whose min is not known.
+	// UnknownIn has the pools in which an invalid quota may have had a valid version, whose min is not known. It is nil if that is known.
 	UnknownIn sets.Set[PoolKind]
+
+	annotation string // The value of RecordAnnotation.
 }
 
 // Parse reads an ElasticQuota as the API server returns it. It works on the
 // untyped form because one bad object would fail a whole typed list.
 func Parse(object *unstructured.Unstructured) *Quota {
-	q := &Quota{ObjectMeta: metav1.ObjectMeta{
-		Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(),
+	q := &Quota{annotation: object.GetAnnotations()[RecordAnnotation], ObjectMeta: metav1.ObjectMeta{
+		Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(), Generation: object.GetGeneration(),
 		ResourceVersion: object.GetResourceVersion(), CreationTimestamp: object.GetCreationTimestamp(),
 	}}
 	least, minErr := parseList(object, "spec", "min")
@@ -56,7 +58,11 @@ func Parse(object *unstructured.Unstructured) *Quota {
 		q.Err = field.TooMany(field.NewPath("spec"), len(names), maxNames)
 	}
 	if q.Err != nil {
-		q.UnknownIn = poolsOfEarlierVersion(object)
+		if earlier, known := lastValid(q.Generation, q.annotation); known {
+			q.Min, q.Names = earlier.Min, earlier.Names
+		} else {
+			q.UnknownIn = poolsOfEarlierVersion(object)
+		}
 		return q
 	}
 	q.Min, q.Max, q.Names = limitsOf(least), limitsOf(most), sets.List(names)

@@ -233,7 +233,7 @@ controller:
   enabled: true
   # Write the status of PodGroups. Turn it off where scheduler-plugins' controller runs.
   podGroups: true
-  # With scheduler.sharing, write the status of ElasticQuotas. Turn it off where scheduler-plugins' controller runs.
+  # With scheduler.sharing, write the status of ElasticQuotas, and record their last valid min. Turn it off where scheduler-plugins' controller runs.
   elasticQuotas: true
   # Move Volcano's PodGroups from Pending to Inqueue, which its Jobs wait for. Only where Volcano's scheduler does not run.
   volcanoPodGroups: false

@@ -2,6 +2,7 @@ package sharing
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
@@ -69,12 +70,35 @@ func TestAQuotaThatBecomesInvalidRaisesNobodysGuarantee(t *testing.T) {
 
 	w.scheduler.Stop()
 	w.start()
-	w.WaitEvent(invalid, "InvalidQuota", "has not seen this quota's last valid min")
+	w.WaitEvent(invalid, "InvalidQuota", "no record of this quota's last valid min")
 	w.WaitRejected(w.submit(1, batch("b", 1))[0], withinShare)
 	w.settles("0:6:2", 0)
 
 	w.quota("a", cores(0), nil)
 	w.settles("0:8:0", 2)
+}
+
+func TestGuaranteesOutlastAnInvalidQuotaAndARestart(t *testing.T) {
+	w := newWorld(t)
+	w.node("n", 4, 8)
+	w.quota("b", cores(18), nil)
+	w.running(8, "n", batch("c", 1))
+	w.Controller("--elastic-quotas")
+	for _, least := range []int{6, -6, -7} {
+		generation := w.quota("a", cores(least), nil).GetGeneration()
+		w.Eventually(func() error {
+			stored, err := w.Dynamic.Resource(sharing.Resource).Namespace("a").Get(w.Ctx, "a", metav1.GetOptions{})
+			w.Must(err)
+			if got := stored.GetAnnotations()[sharing.RecordAnnotation]; !strings.Contains(got, fmt.Sprintf(`"generation":%d,`, generation)) {
+				return fmt.Errorf("generation %d has the record %q", generation, got)
+			}
+			return nil
+		})
+	}
+	w.start()
+	w.submit(8, batch("b", 1))
+	// b is guaranteed 6 cores, and splits the other 2 with c. It would get 8 if a's min were 0, and 4 if it were unknown.
+	w.settles("0:7:1", 7)
 }
 
 func TestNoNamespaceLosesPodsInPlaceOfOneWithAnInvalidQuota(t *testing.T) {

@@ -18,6 +18,7 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/ebb-scheduler/ebb/internal/model/report"
+	"github.com/ebb-scheduler/ebb/internal/policy/sharing"
 	"github.com/ebb-scheduler/ebb/test/fakenode"
 	"github.com/ebb-scheduler/ebb/test/framework/chart"
 	"github.com/ebb-scheduler/ebb/test/framework/cluster"
@@ -48,6 +49,20 @@ func TestConfinement(t *testing.T) {
 			checkConfinement(e, release, 35)
 		})
 	}
+}
+
+func TestTheControllerCannotChangeAQuota(t *testing.T) {
+	e := testenv.NewCluster(t, cluster.Options{})
+	release := chart.Install(e, "{scheduler: {sharing: {enabled: true}}, controller: {baselines: false}}")
+	e.Eventually(func() error { // Until the chart's CRD is served.
+		_, err := e.Dynamic.Resource(sharing.Resource).Namespace("default").Create(e.Ctx, objects.ElasticQuota("default", objects.Native("1", ""), nil), metav1.CreateOptions{})
+		return err
+	})
+	const quota = "/apis/scheduling.x-k8s.io/v1alpha1/namespaces/default/elasticquotas/default"
+	controller := callAs(e, "controller", release.Component("controller").Token, "")
+	controller.mayNot("nothing of an ElasticQuota but", patch(quota, `{"spec": {"min": {"cpu": "2"}}}`), patch(quota, `{"spec": null}`),
+		patch(quota, `{"metadata": {"annotations": {"example.com/other": "x"}}}`), patch(quota, `{"metadata": {"finalizers": ["example.com/x"]}}`))
+	controller.may(patch(quota, `{"metadata": {"annotations": {"`+sharing.RecordAnnotation+`": "x"}}}`), patch(quota+"/status", `{"status": {"used": {"cpu": "1"}}}`))
 }
 
 // checkConfinement checks what SECURITY.md promises for this version.

@@ -106,7 +106,7 @@ func warnOf(quotas []*sharing.Quota, warn func(*v1.ObjectReference, string, stri
 		if oldest := applied.Of(quota.Namespace); oldest != quota {
 			warn(ref, "QuotaIgnored", fmt.Sprintf("Only the oldest ElasticQuota of a namespace applies, which is %s", oldest.Name))
 		} else if len(quota.UnknownIn) > 0 {
-			warn(ref, "InvalidQuota", fmt.Sprintf("The namespace's pods wait until this is corrected. The scheduler has not seen this quota's last valid min, "+
+			warn(ref, "InvalidQuota", fmt.Sprintf("The namespace's pods wait until this is corrected. There is no record of this quota's last valid min, "+
 				"so other namespaces cannot preempt pods to get their own guaranteed min: %.400s", quota.Err))
 		} else if quota.Err != nil {
 			warn(ref, "InvalidQuota", fmt.Sprintf("The namespace's pods wait until this is corrected: %.400s", quota.Err))

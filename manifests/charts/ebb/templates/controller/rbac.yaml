@@ -19,7 +19,7 @@
 {{- if include "ebb.controller.writesQuotas" $ }}
 - apiGroups: [scheduling.x-k8s.io]
   resources: [elasticquotas]
-  verbs: [list, watch]
+  verbs: [list, watch, patch]
 - apiGroups: [scheduling.x-k8s.io]
   resources: [elasticquotas/status]
   verbs: [patch]
