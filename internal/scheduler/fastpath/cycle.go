@@ -31,6 +31,8 @@ type cycle struct {
 	live              skips
 	skippedByPreScore sets.Set[string]
 	byConstraints     *nodeResults
+	// grouper is nil until the pod's volumes need it.
+	grouper *volumeGrouper
 	// failed is set once a scorer has failed.
 	failed bool
 }
@@ -90,13 +92,13 @@ func (c *cycle) adjusted(ctx context.Context, kept []nodeResult, rules podRules)
 	if len(images) == 0 && rules.restriction() == "" && c.liveRestriction() == "" {
 		return kept, ""
 	}
-	c.scratch = append(c.scratch[:0], kept...)
+	c.scratch.results = append(c.scratch.results[:0], kept...)
 	for slot, score := range images {
 		if score > 0 && kept[slot].feasible() {
-			c.scratch[slot].plain += int64(score) * c.plugins.weights.images
+			c.scratch.results[slot].plain += int64(score) * c.plugins.weights.images
 		}
 	}
-	return c.scratch, rules.filter(c, c.scratch)
+	return c.scratch.results, rules.filter(c, c.scratch.results)
 }
 
 // prepare runs PreFilter and PreScore, and has the state skip all but the local plugins.

@@ -83,7 +83,7 @@ func (r *rig) compare(pod *v1.Pod, covered *tally) (node string, difference erro
 		if !r.fellBack {
 			covered.unfit++
 		}
-		return "", errors.Join(differenceOf("refusal", refusalOf(wantErr), refusalOf(gotErr)), r.compareState(pod, wantErr))
+		return "", errors.Join(differenceOf("refusal", refusalOf(wantErr, r.path.nodes.names), refusalOf(gotErr, r.path.nodes.names)), r.compareState(pod, wantErr))
 	case !stock.feasible.Has(got.SuggestedHost):
 		return "", fmt.Errorf("the winner %s is not feasible", got.SuggestedHost)
 	case len(stock.totals) > 0 && stock.totals[got.SuggestedHost] != slices.Max(slices.Collect(maps.Values(stock.totals))):
@@ -165,15 +165,16 @@ type refusal struct {
 	ByNode  map[string]string
 }
 
-func refusalOf(err error) refusal {
+func refusalOf(err error, nodes []string) refusal {
 	noFit, ok := err.(*framework.FitError) //nolint:errorlint // As upstream asks.
 	if !ok {
 		return refusal{Message: fmt.Sprint(err)}
 	}
 	r := refusal{Message: err.Error(), Plugins: sets.List(noFit.Diagnosis.UnschedulablePlugins), ByNode: map[string]string{}}
-	noFit.Diagnosis.NodeToStatus.ForEachExplicitNode(func(node string, status *fwk.Status) {
+	for _, node := range nodes {
+		status := noFit.Diagnosis.NodeToStatus.Get(node)
 		r.ByNode[node] = fmt.Sprint(status.Code(), status.Plugin(), slices.Sorted(slices.Values(status.Reasons())))
-	})
+	}
 	return r
 }
 

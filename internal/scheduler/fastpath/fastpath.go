@@ -39,8 +39,15 @@ type Path struct {
 	nodes   *nodeTable
 	limiter newClassLimiter
 	ranking ranking
-	// scratch is for the results of one cycle.
-	scratch []nodeResult
+	scratch scratch
+}
+
+// A scratch has slices with an element for each slot, which hold for one cycle. Making them anew would double its garbage.
+type scratch struct {
+	results             []nodeResult
+	rejections, answers []*fwk.Status
+	groupOf, attached   []int
+	labelClasses        []uint64
 }
 
 // New returns the fast path for a scheduler with these profiles.

@@ -12,7 +12,7 @@ import (
 const (
 	// maxShared bounds the rejections that are kept for a class.
 	maxShared = 32
-	// maxRefusals bounds the classes whose lastRefusal is kept. Each takes 50 bytes a node.
+	// maxRefusals bounds the classes whose lastRefusal is kept. Each takes up to 50 bytes a node.
 	maxRefusals = 16
 )
 
@@ -27,7 +27,25 @@ type reasons struct {
 // A lastRefusal is the rejections of a class's last pod. The map is never changed, as a plugin may hold on to it.
 type lastRefusal struct {
 	bySlot []*fwk.Status
-	byName map[string]*fwk.Status
+	// byName leaves out the nodes that have the commonest rejection. Upstream's message and preemption go through each entry.
+	byName    map[string]*fwk.Status
+	commonest *fwk.Status
+}
+
+func (r *lastRefusal) set(names []string, statuses []*fwk.Status) {
+	*r = lastRefusal{bySlot: append(r.bySlot[:0], statuses...)}
+	counts, most := map[*fwk.Status]int{}, 0
+	for _, status := range statuses {
+		if counts[status]++; counts[status] > most {
+			r.commonest, most = status, counts[status]
+		}
+	}
+	r.byName = make(map[string]*fwk.Status, len(statuses)-most)
+	for slot, status := range statuses {
+		if status != r.commonest {
+			r.byName[names[slot]] = status
+		}
+	}
 }
 
 // fitError returns the error that upstream gives for a pod that fits nowhere.
@@ -62,12 +80,9 @@ func (c *cycle) fitError(ctx context.Context, byClass *nodeResults, rules podRul
 	}
 	last, _ := getOrCreate[lastRefusal](c.nodes.refusals, byClass.key)
 	if !slices.Equal(last.bySlot, statuses) {
-		*last = lastRefusal{append(last.bySlot[:0], statuses...), make(map[string]*fwk.Status, len(statuses))}
-		for slot, status := range statuses {
-			last.byName[c.nodes.names[slot]] = status
-		}
+		last.set(c.nodes.names, statuses)
 	}
-	diagnosis.NodeToStatus = framework.NewNodeToStatus(last.byName, fwk.NewStatus(fwk.UnschedulableAndUnresolvable))
+	diagnosis.NodeToStatus = framework.NewNodeToStatus(last.byName, last.commonest)
 	return &framework.FitError{Pod: c.pod, NumAllNodes: len(statuses), Diagnosis: diagnosis}, ""
 }
 

@@ -15,10 +15,9 @@ import (
 // firstRejections returns, for each node, the rejection of the first plugin in the profile to give one.
 // It is for a pod on which a counted or live plugin has a say.
 func (c *cycle) firstRejections(ctx context.Context, local *reasons, rules podRules) (bySlot []*fwk.Status, why fallback) {
-	bySlot = make([]*fwk.Status, len(local.bySlot))
+	bySlot = resized(&c.scratch.rejections, len(local.bySlot))
 	reject := func(slot int, why *fwk.Status) { bySlot[slot] = cmp.Or(bySlot[slot], why) }
 	isOpen := func(slot int) bool { return bySlot[slot] == nil }
-	var groups *grouping
 	for _, plugin := range c.plugins.filters {
 		switch name := plugin.Name; {
 		case name == names.PodTopologySpread:
@@ -40,15 +39,12 @@ func (c *cycle) firstRejections(ctx context.Context, local *reasons, rules podRu
 		case c.live.filters.Has(name) && slices.Contains(bySlot, nil):
 			var asked *grouping
 			if slices.Contains(groupedPlugins, name) {
-				if groups == nil {
-					groups = c.volumeGroups(isOpen)
-				}
-				asked = groups
+				asked = c.volumeGroups(isOpen)
 			}
 			if asked == nil {
 				asked = oneGroupPerSlot(len(bySlot), isOpen)
 			}
-			answers := make([]*fwk.Status, len(bySlot))
+			answers := resized(&c.scratch.answers, len(bySlot))
 			if !c.reject(ctx, asked.members, c.only(skips{filters: sets.New(name)}), answers, &local.shared) {
 				return nil, byError
 			}

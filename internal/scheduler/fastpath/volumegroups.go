@@ -65,43 +65,62 @@ func (c *cycle) askGroups(ctx context.Context, results []nodeResult) (left skips
 // A grouping numbers the group of some slots, and has one member of each group.
 type grouping struct{ groupOf, members []int }
 
-// volumeGroups returns nil if it cannot tell the chosen slots' groups, or if there are too many.
+// A volumeGrouper groups the slots that a cycle asks about, each once. The others have the number -1.
+type volumeGrouper struct {
+	grouping
+	groupFor func(slot int) volumeGroup
+	numbers  map[volumeGroup]int
+}
+
+// volumeGroups returns nil if it cannot tell the chosen slots' groups, or if there are too many. A group's member need not be chosen.
 func (c *cycle) volumeGroups(isChosen func(slot int) bool) *grouping {
-	needs, ok := c.plugins.volumes.needsOf(c.pod, c.live.filters)
-	if !ok {
-		return nil
+	if c.grouper == nil {
+		if c.grouper = c.newVolumeGrouper(); c.grouper == nil {
+			return nil
+		}
 	}
-	byLabels, ok := c.nodes.labelClasses(needs.labels)
-	if !ok {
-		return nil
-	}
-	attaching := c.attaching()
-	g, numbers := &grouping{groupOf: make([]int, len(byLabels))}, map[volumeGroup]int{}
-	for slot, labels := range byLabels {
-		if !isChosen(slot) {
+	g := c.grouper
+	for slot, number := range g.groupOf {
+		if number >= 0 || !isChosen(slot) {
 			continue
 		}
-		drivers, mayBeFull := attaching(slot)
-		group := volumeGroup{labels: labels, drivers: drivers}
-		if mayBeFull || c.nodes.names[slot] == needs.selectedNode || c.nodes.hasNominees(slot) {
-			group.alone = slot + 1
-		}
-		number, known := numbers[group]
+		group := g.groupFor(slot)
+		number, known := g.numbers[group]
 		if !known {
 			if number = len(g.members); number == maxVolumeChecks {
 				return nil
 			}
-			numbers[group], g.members = number, append(g.members, slot)
+			g.numbers[group], g.members = number, append(g.members, slot)
 		}
 		g.groupOf[slot] = number
 	}
-	return g
+	return &g.grouping
 }
 
-// labelClasses returns a number for each slot, which is equal where the labels that are asked about cannot be told apart.
-func (t *nodeTable) labelClasses(asked askedLabels) (bySlot []uint64, ok bool) {
+// newVolumeGrouper returns nil if it cannot tell what the pod's volumes ask of a node.
+func (c *cycle) newVolumeGrouper() *volumeGrouper {
+	needs, ok := c.plugins.volumes.needsOf(c.pod, c.live.filters)
+	byLabels := resized(&c.scratch.labelClasses, len(c.nodes.list))
+	if !ok || !c.nodes.classify(needs.labels, byLabels) {
+		return nil
+	}
+	attaching, groupOf := c.attaching(), resized(&c.scratch.groupOf, len(byLabels))
+	for slot := range groupOf {
+		groupOf[slot] = -1
+	}
+	return &volumeGrouper{grouping: grouping{groupOf: groupOf}, numbers: map[volumeGroup]int{}, groupFor: func(slot int) volumeGroup {
+		drivers, mayBeFull := attaching(slot)
+		group := volumeGroup{labels: byLabels[slot], drivers: drivers}
+		if mayBeFull || c.nodes.names[slot] == needs.selectedNode || c.nodes.hasNominees(slot) {
+			group.alone = slot + 1
+		}
+		return group
+	}}
+}
+
+// classify fills in a number for each slot, which is equal where the labels that are asked about cannot be told apart.
+func (t *nodeTable) classify(asked askedLabels, bySlot []uint64) (ok bool) {
 	const absent, other, firstNamed = 0, 1, 2
-	bySlot = make([]uint64, len(t.list))
 	combinations := uint64(1)
 	for key, values := range asked {
 		d := t.domainsBy(key)
@@ -119,7 +138,7 @@ func (t *nodeTable) labelClasses(asked askedLabels) (bySlot []uint64, ok bool) {
 			}
 		}
 		if combinations > math.MaxUint64/classes {
-			return nil, false
+			return false
 		}
 		combinations *= classes
 		for slot, id := range d.of {
@@ -130,7 +149,7 @@ func (t *nodeTable) labelClasses(asked askedLabels) (bySlot []uint64, ok bool) {
 			bySlot[slot] = bySlot[slot]*classes + class
 		}
 	}
-	return bySlot, true
+	return true
 }
 
 // A csiSummary is what NodeVolumeLimits reads of a CSINode.
@@ -148,7 +167,7 @@ func (c *cycle) attaching() func(slot int) (drivers unique.Handle[string], mayBe
 		return func(int) (unique.Handle[string], bool) { return unique.Handle[string]{}, false }
 	}
 	// This counts a volume twice, for its pod and its attachment, which only has more nodes asked alone.
-	inPods, attached := t.attachable.current(t, attachableOn), make([]int, len(t.list))
+	inPods, attached := t.attachable.current(t, attachableOn), resized(&c.scratch.attached, len(t.list))
 	attachments, _ := v.attachments.List(labels.Everything()) // A cache cannot fail to list.
 	for _, attachment := range attachments {
 		if slot, known := t.slots[attachment.Spec.NodeName]; known {

@@ -108,6 +108,10 @@ func (p *Planner) Plan(ctx context.Context, state fwk.CycleState, pod *v1.Pod, s
 		candidates := a.candidates()
 		shares := sharesOf(candidates)
 		plan.restrained = candidates.AreRestrained()
+		resolvable := countUnschedulable(statuses, plan.clusterSize)
+		if resolvable == 0 {
+			all = nil
+		}
 		if !reclaims(shares) {
 			all = p.withLowerPriority(all, a.preemptor.Priority)
 		}
@@ -116,7 +120,7 @@ func (p *Planner) Plan(ctx context.Context, state fwk.CycleState, pod *v1.Pod, s
 		}
 		if plan.Best == nil && !plan.Reclaims {
 			plan.withinShare = a.countWithinShare(candidates, statuses)
-			plan.noVictims = countUnschedulable(statuses, plan.clusterSize) - len(plan.Outcomes) - plan.withinShare
+			plan.noVictims = resolvable - len(plan.Outcomes) - plan.withinShare
 		}
 	}
 	p.conclude(plan, pod)
