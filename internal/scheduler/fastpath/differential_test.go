@@ -83,7 +83,7 @@ func (r *rig) compare(pod *v1.Pod, covered *tally) (node string, difference erro
 		if !r.fellBack {
 			covered.unfit++
 		}
-		return "", errors.Join(differenceOf("refusal", refusalOf(wantErr, r.path.nodes.names), refusalOf(gotErr, r.path.nodes.names)), r.compareState(pod, wantErr))
+		return "", errors.Join(differenceOf("refusal", r.refusalOf(pod, wantErr), r.refusalOf(pod, gotErr)), r.compareState(pod, wantErr))
 	case !stock.feasible.Has(got.SuggestedHost):
 		return "", fmt.Errorf("the winner %s is not feasible", got.SuggestedHost)
 	case len(stock.totals) > 0 && stock.totals[got.SuggestedHost] != slices.Max(slices.Collect(maps.Values(stock.totals))):
@@ -114,7 +114,7 @@ func (r *rig) compareState(pod *v1.Pod, upstream error) error {
 		return nil
 	}
 	built := r.Profiles[pod.Spec.SchedulerName]
-	if !slices.ContainsFunc(built.ListPlugins().PostFilter.Enabled, func(p schedulerconfig.Plugin) bool { return p.Name == names.DefaultPreemption }) {
+	if !r.hasDefaultPreemption(pod) {
 		if err := usage.FinishPreFilter(r.state); err != nil {
 			return err
 		}
@@ -126,6 +126,10 @@ func (r *rig) compareState(pod *v1.Pod, upstream error) error {
 		}
 	}
 	return nil
+}
+
+func (r *rig) hasDefaultPreemption(pod *v1.Pod) bool {
+	return slices.ContainsFunc(r.Profiles[pod.Spec.SchedulerName].ListPlugins().PostFilter.Enabled, func(p schedulerconfig.Plugin) bool { return p.Name == names.DefaultPreemption })
 }
 
 // compareRanking wants more than the same winner: each node as far behind it as upstream has it.
@@ -163,19 +167,28 @@ type refusal struct {
 	Message string
 	Plugins []string
 	ByNode  map[string]string
+	// Listed and Absent are left out where only ebb's own plugins could see them.
+	Listed int
+	Absent string
 }
 
-func refusalOf(err error, nodes []string) refusal {
+func (r *rig) refusalOf(pod *v1.Pod, err error) refusal {
 	noFit, ok := err.(*framework.FitError) //nolint:errorlint // As upstream asks.
 	if !ok {
 		return refusal{Message: fmt.Sprint(err)}
 	}
-	r := refusal{Message: err.Error(), Plugins: sets.List(noFit.Diagnosis.UnschedulablePlugins), ByNode: map[string]string{}}
-	for _, node := range nodes {
-		status := noFit.Diagnosis.NodeToStatus.Get(node)
-		r.ByNode[node] = fmt.Sprint(status.Code(), status.Plugin(), slices.Sorted(slices.Values(status.Reasons())))
+	describe := func(status *fwk.Status) string {
+		return fmt.Sprint(status.Code(), status.Plugin(), slices.Sorted(slices.Values(status.Reasons())))
 	}
-	return r
+	statuses := noFit.Diagnosis.NodeToStatus
+	got := refusal{Message: err.Error(), Plugins: sets.List(noFit.Diagnosis.UnschedulablePlugins), ByNode: map[string]string{}}
+	for _, node := range r.path.nodes.names {
+		got.ByNode[node] = describe(statuses.Get(node))
+	}
+	if r.hasDefaultPreemption(pod) {
+		got.Listed, got.Absent = statuses.Len(), describe(statuses.AbsentNodesStatus())
+	}
+	return got
 }
 
 func differenceOf[T any](what string, want, got T) error {

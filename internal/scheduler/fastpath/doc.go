@@ -24,7 +24,7 @@
 //  7. The local plugins filter and score the winner once more. If a pod fits nowhere, each of them that
 //     rejects it is asked again about one node (reasons.go). Plugins count on those calls to write their
 //     cycle state and ask for retries. If the answer differs from the cached one, upstream decides.
-//  8. A PostFilter plugin finds the state as upstream leaves it, unless it is a usage.PreFilterFinisher (restricted.go).
+//  8. A PostFilter plugin finds the state and the statuses as upstream leaves them, unless all are ebb's own (restricted.go, reasons.go).
 //
 // Only a scheduling cycle touches what is cached, so it has no lock.
 //

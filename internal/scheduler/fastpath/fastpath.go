@@ -42,7 +42,7 @@ type Path struct {
 	scratch scratch
 }
 
-// A scratch has slices with an element for each slot, which hold for one cycle. Making them anew would double its garbage.
+// A scratch has slices with an element for each slot, which hold for one cycle. Making them anew would double a cycle's garbage.
 type scratch struct {
 	results             []nodeResult
 	rejections, answers []*fwk.Status

@@ -27,8 +27,8 @@ type plugins struct {
 	filters  []schedulerconfig.Plugin
 	weights  weights
 	mustSkip skippers
-	// defersPreFilter is true if every PostFilter plugin is a usage.PreFilterFinisher.
-	defersPreFilter bool
+	// ownPostFilters is true if every PostFilter plugin is a usage.PreFilterFinisher, which only ebb's are.
+	ownPostFilters bool
 
 	// The local plugins have declared what they depend on, and their results are kept.
 	constraint, resource tier
@@ -92,7 +92,7 @@ func pluginsOf(ctx context.Context, built framework.Framework, cfg schedulerconf
 	p.classify(points.Filter.Enabled, p.uncached.filters, p.live.filters)
 	p.uncached.filters = p.uncached.filters.Union(counted) // Even one whose Filter is off has an AddPod, which needs its PreFilter.
 	p.classify(slices.Concat(points.PreScore.Enabled, points.Score.Enabled), p.uncached.scorers, p.live.scorers)
-	p.defersPreFilter = !slices.ContainsFunc(points.PostFilter.Enabled, func(plugin schedulerconfig.Plugin) bool {
+	p.ownPostFilters = !slices.ContainsFunc(points.PostFilter.Enabled, func(plugin schedulerconfig.Plugin) bool {
 		_, finishes := state.Plugin[usage.PreFilterFinisher](state.For(built), plugin.Name)
 		return !finishes && !slices.Contains(p.mustSkip, plugin.Name)
 	})

@@ -27,22 +27,27 @@ type reasons struct {
 // A lastRefusal is the rejections of a class's last pod. The map is never changed, as a plugin may hold on to it.
 type lastRefusal struct {
 	bySlot []*fwk.Status
-	// byName leaves out the nodes that have the commonest rejection. Upstream's message and preemption go through each entry.
-	byName    map[string]*fwk.Status
-	commonest *fwk.Status
+	byName map[string]*fwk.Status
+	// absent is the status of the nodes that byName leaves out.
+	absent *fwk.Status
 }
 
-func (r *lastRefusal) set(names []string, statuses []*fwk.Status) {
-	*r = lastRefusal{bySlot: append(r.bySlot[:0], statuses...)}
-	counts, most := map[*fwk.Status]int{}, 0
-	for _, status := range statuses {
-		if counts[status]++; counts[status] > most {
-			r.commonest, most = status, counts[status]
+// set lists every node as upstream does, or if brief only those without the commonest rejection.
+// That saves upstream's message from going through an entry for each node.
+func (r *lastRefusal) set(names []string, statuses []*fwk.Status, brief bool) {
+	*r = lastRefusal{bySlot: append(r.bySlot[:0], statuses...), absent: fwk.NewStatus(fwk.UnschedulableAndUnresolvable)}
+	leftOut := 0
+	if brief {
+		counts := map[*fwk.Status]int{}
+		for _, status := range statuses {
+			if counts[status]++; counts[status] > leftOut {
+				r.absent, leftOut = status, counts[status]
+			}
 		}
 	}
-	r.byName = make(map[string]*fwk.Status, len(statuses)-most)
+	r.byName = make(map[string]*fwk.Status, len(statuses)-leftOut)
 	for slot, status := range statuses {
-		if status != r.commonest {
+		if status != r.absent {
 			r.byName[names[slot]] = status
 		}
 	}
@@ -80,9 +85,9 @@ func (c *cycle) fitError(ctx context.Context, byClass *nodeResults, rules podRul
 	}
 	last, _ := getOrCreate[lastRefusal](c.nodes.refusals, byClass.key)
 	if !slices.Equal(last.bySlot, statuses) {
-		last.set(c.nodes.names, statuses)
+		last.set(c.nodes.names, statuses, c.plugins.ownPostFilters)
 	}
-	diagnosis.NodeToStatus = framework.NewNodeToStatus(last.byName, last.commonest)
+	diagnosis.NodeToStatus = framework.NewNodeToStatus(last.byName, last.absent)
 	return &framework.FitError{Pod: c.pod, NumAllNodes: len(statuses), Diagnosis: diagnosis}, ""
 }
 

@@ -74,7 +74,7 @@ func (c *cycle) prepareForPreemption(ctx context.Context) error {
 		_, status, _ := c.framework.RunPreFilterPlugins(ctx, c.state, c.pod)
 		return status.AsError()
 	}
-	if !c.plugins.defersPreFilter {
+	if !c.plugins.ownPostFilters {
 		return finish()
 	}
 	// Without FinishPreFilter, the counted filters must fail for want of their state. Skipped, they would pass every node.

@@ -110,7 +110,7 @@ func (p *Planner) Plan(ctx context.Context, state fwk.CycleState, pod *v1.Pod, s
 		plan.restrained = candidates.AreRestrained()
 		resolvable := countUnschedulable(statuses, plan.clusterSize)
 		if resolvable == 0 {
-			all = nil
+			all = nil // This leaves no outlines either, so no node counts as within a share.
 		}
 		if !reclaims(shares) {
 			all = p.withLowerPriority(all, a.preemptor.Priority)
