@@ -37,7 +37,7 @@ func addElasticQuotas(mgr manager.Manager, custom dynamic.Interface) error {
 		return err
 	}
 	return errors.Join(
-		r.quotas.SetTransform(kube.Parsing(sharing.Parse)),
+		r.quotas.SetTransform(kube.Parsing(sharing.NewHistory().Parse)),
 		r.quotas.AddIndexers(cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc}),
 		c.Watch(podChanges(mgr, func(pod *v1.Pod) (types.NamespacedName, bool) {
 			return types.NamespacedName{Namespace: pod.Namespace}, heldBy(pod) != nil
@@ -87,7 +87,7 @@ func (r *elasticQuotas) Reconcile(ctx context.Context, request reconcile.Request
 	var errs []error
 	for _, object := range quotas {
 		quota := object.(*sharing.Quota)
-		if record := quota.RecordToWrite(); record != "" {
+		if record, stored := quota.Record(); record != "" && !stored {
 			errs = append(errs, r.patch(ctx, quota, types.MergePatchType, kube.AnnotationPatch(quota.UID, map[string]string{sharing.RecordAnnotation: record})))
 		}
 		// The scheduler says what is wrong with an invalid one.

@@ -12,6 +12,7 @@ import (
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
@@ -22,6 +23,7 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/cli/whatif"
 	"github.com/ebb-scheduler/ebb/internal/model/qos"
 	"github.com/ebb-scheduler/ebb/internal/policy/convert"
+	"github.com/ebb-scheduler/ebb/internal/policy/sharing"
 	"github.com/ebb-scheduler/ebb/internal/scheduler/config/profile"
 )
 
@@ -160,7 +162,7 @@ func (in *Input) create(ctx context.Context, cluster *snapshot.Snapshot, config 
 		case snapshot.Namespaces:
 			objects = withStoredLabels(cluster, objects)
 		case snapshot.ElasticQuotas:
-			objects = withAges(cluster, objects)
+			objects = withStoredPast(cluster, objects)
 			if len(installed.Enabling(config, profile.Capacity)) == 0 {
 				s.Notes = append(s.Notes, "ElasticQuotas have no effect, as no profile enables "+profile.Capacity)
 			}
@@ -211,15 +213,21 @@ func withStoredLabels(cluster *snapshot.Snapshot, namespaces []snapshot.Object) 
 	return applied
 }
 
-// withAges dates the quotas as applying them would. Of several in a namespace, the oldest counts.
-func withAges(cluster *snapshot.Snapshot, quotas []snapshot.Object) (applied []snapshot.Object) {
+// withStoredPast returns the quotas as applying them would leave them. Of several in a namespace the oldest counts,
+// and an invalid one counts with its last valid min.
+func withStoredPast(cluster *snapshot.Snapshot, quotas []snapshot.Object) (applied []snapshot.Object) {
 	for _, quota := range quotas {
-		dated := quota.DeepCopyObject().(snapshot.Object)
-		dated.SetCreationTimestamp(metav1.NewTime(cluster.Taken.Add(time.Second)))
-		if stored, ok := snapshot.Find[snapshot.Object](cluster, snapshot.ElasticQuotas, quota.GetNamespace(), quota.GetName()); ok {
-			dated.SetCreationTimestamp(stored.GetCreationTimestamp())
+		next := quota.DeepCopyObject().(snapshot.Object)
+		next.SetCreationTimestamp(metav1.NewTime(cluster.Taken.Add(time.Second)))
+		next.SetGeneration(1)
+		if stored, ok := snapshot.Find[*unstructured.Unstructured](cluster, snapshot.ElasticQuotas, quota.GetNamespace(), quota.GetName()); ok {
+			record, _ := sharing.Parse(stored).Record()
+			next.SetCreationTimestamp(stored.GetCreationTimestamp())
+			next.SetUID(stored.GetUID())
+			next.SetGeneration(max(stored.GetGeneration(), 1) + 1)
+			next.SetAnnotations(labels.Merge(next.GetAnnotations(), labels.Set{sharing.RecordAnnotation: record}))
 		}
-		applied = append(applied, dated)
+		applied = append(applied, next)
 	}
 	return applied
 }

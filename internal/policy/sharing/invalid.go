@@ -18,17 +18,6 @@ func (q *Quotas) IsInvalid(namespace string) bool {
 	return quota != nil && quota.Err != nil
 }
 
-// Replacing returns the quota as it applies after an earlier version, which may be nil. One that has become invalid counts
-// for the others as it did, even without a record. Otherwise a typing error would change their guarantees and what they may borrow.
-func (q *Quota) Replacing(earlier *Quota) *Quota {
-	if q.UnknownIn == nil || earlier == nil || earlier.UID != q.UID {
-		return q
-	}
-	kept := *q
-	kept.Min, kept.Names, kept.UnknownIn = earlier.Min, earlier.Names, earlier.UnknownIn
-	return &kept
-}
-
 // poolsOfEarlierVersion goes by the resources that an invalid quota names. Its status still has those of the last valid version.
 func poolsOfEarlierVersion(object *unstructured.Unstructured) sets.Set[PoolKind] {
 	pools := sets.New[PoolKind]()

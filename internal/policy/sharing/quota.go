@@ -4,6 +4,7 @@ package sharing
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -58,7 +59,7 @@ func Parse(object *unstructured.Unstructured) *Quota {
 		q.Err = field.TooMany(field.NewPath("spec"), len(names), maxNames)
 	}
 	if q.Err != nil {
-		if earlier, known := lastValid(q.Generation, q.annotation); known {
+		if earlier, known := q.recorded(); known {
 			q.Min, q.Names = earlier.Min, earlier.Names
 		} else {
 			q.UnknownIn = poolsOfEarlierVersion(object)
@@ -95,12 +96,10 @@ func limitsOf(list v1.ResourceList) Limits {
 	return limits
 }
 
-// SameSpec reports whether the other is the same object, with the same limits or the same fault.
+// SameSpec reports whether the other is the same object, with the same limits and the same fault.
 func (q *Quota) SameSpec(other *Quota) bool {
-	if q.Err != nil || other.Err != nil {
-		return q.UID == other.UID && q.Err != nil && other.Err != nil && q.Err.Error() == other.Err.Error()
-	}
-	return q.UID == other.UID && maps.Equal(q.Min, other.Min) && maps.Equal(q.Max, other.Max)
+	return q.UID == other.UID && maps.Equal(q.Min, other.Min) && maps.Equal(q.Max, other.Max) &&
+		fmt.Sprint(q.Err) == fmt.Sprint(other.Err) && q.UnknownIn.Equal(other.UnknownIn)
 }
 
 // UsedBy returns status.used for pods that request this much in all.

@@ -77,38 +77,6 @@ func TestAnInvalidQuotaIsUnknownInThePoolsThatItNames(t *testing.T) {
 	}
 }
 
-func TestAnInvalidQuotaHasItsRecordedMin(t *testing.T) {
-	const second = `{"generation":2,"min":{"cpu":2000},"names":["cpu","pods"]}`
-	valid := objects.ElasticQuota("a", objects.Native("2", ""), objects.Resources{v1.ResourcePods: "9"})
-	valid.SetGeneration(2)
-	if got := Parse(valid).RecordToWrite(); got != second {
-		t.Fatalf("the valid version's record is %s, want %s", got, second)
-	}
-	for name, tc := range map[string]struct {
-		generation int64
-		record     string
-		min        Limits
-		unknown    bool
-		write      string
-	}{
-		"the version before was valid": {generation: 3, record: second, min: Limits{"cpu": 2000}, write: strings.Replace(second, ":2,", ":3,", 1)},
-		"the record is up to date":     {generation: 2, record: second, min: Limits{"cpu": 2000}},
-		"a version was missed":         {generation: 4, record: second, unknown: true},
-		"a copy of another object":     {generation: 1, record: second, write: `{"generation":1,"min":null,"names":null}`},
-		"no version was valid":         {generation: 2, record: `{"generation":2,"min":null,"names":null}`},
-		"no record":                    {generation: 2, unknown: true},
-		"a negative amount":            {generation: 2, record: `{"generation":2,"min":{"cpu":-1}}`, unknown: true},
-		"a word for an amount":         {generation: 2, record: `{"generation":2,"min":{"cpu":"two"}}`, unknown: true},
-	} {
-		object := objects.ElasticQuota("a", objects.Native("-2", ""), nil)
-		object.SetGeneration(tc.generation)
-		object.SetAnnotations(map[string]string{RecordAnnotation: tc.record})
-		if q := Parse(object); !cmp.Equal(q.Min, tc.min) || q.UnknownIn.Has(Native) != tc.unknown || q.RecordToWrite() != tc.write {
-			t.Errorf("%s: got the min %v, unknown in %v, and %q to write; want %v, %t and %q", name, q.Min, q.UnknownIn, q.RecordToWrite(), tc.min, tc.unknown, tc.write)
-		}
-	}
-}
-
 func FuzzParse(f *testing.F) {
 	f.Add("cpu", "1", string(resources.ReclaimedMemory), "9e99", int64(1))
 	f.Add(string(resources.LegacyReclaimedMilliCPU), "8Ei", "", "-0", int64(math.MaxInt64))

@@ -107,6 +107,22 @@ func TestANamespaceTakesBackItsShare(t *testing.T) {
 	u.WaitBound(pod)
 }
 
+func TestASimulatedTypingErrorRaisesNobodysGuarantee(t *testing.T) {
+	u := newUser(testenv.New(t))
+	u.install(sharingConfig)
+	u.fillWith("c")
+	u.putQuota("a", "q", "min: {lentCPU: 4k}")
+	u.putQuota("b", "q", "min: {lentCPU: 8k}")
+	u.write("job.yaml", workloadOf("Job", "j", "parallelism: 4", "2", `ebb.sh/reclaimed: "true"`, ""))
+	u.write("typo.yaml", quotaOf("a", "q", "min: {lentCPU: -4k}"))
+	u.write("none.yaml", quotaOf("a", "q", "min: {lentCPU: 0}"))
+	for _, from := range u.liveAndSaved() {
+		u.want("simulate -n b -f job.yaml"+from, 1, "3 of 4 pods fit, preempting 3 pods")
+		u.want("simulate -n b -f job.yaml -f typo.yaml"+from, 1, "3 of 4 pods fit, preempting 3 pods")
+		u.want("simulate -n b -f job.yaml -f none.yaml"+from, 0, "4 of 4 pods fit, preempting 4 pods")
+	}
+}
+
 func (u *user) waitTerminating(namespace string, count int) (going []v1.Pod) {
 	u.Eventually(func() error {
 		pods, err := u.Client.CoreV1().Pods(namespace).List(u.Ctx, metav1.ListOptions{})

@@ -7,6 +7,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ebb-scheduler/ebb/internal/model/resources"
 	"github.com/ebb-scheduler/ebb/internal/policy/sharing"
@@ -84,10 +85,10 @@ func TestGuaranteesOutlastAnInvalidQuotaAndARestart(t *testing.T) {
 	w.quota("b", cores(18), nil)
 	w.running(8, "n", batch("c", 1))
 	w.Controller("--elastic-quotas")
-	for _, least := range []int{6, -6, -7} {
-		generation := w.quota("a", cores(least), nil).GetGeneration()
+	quotas := w.Dynamic.Resource(sharing.Resource).Namespace("a")
+	waitRecord := func(generation int64) {
 		w.Eventually(func() error {
-			stored, err := w.Dynamic.Resource(sharing.Resource).Namespace("a").Get(w.Ctx, "a", metav1.GetOptions{})
+			stored, err := quotas.Get(w.Ctx, "a", metav1.GetOptions{})
 			w.Must(err)
 			if got := stored.GetAnnotations()[sharing.RecordAnnotation]; !strings.Contains(got, fmt.Sprintf(`"generation":%d,`, generation)) {
 				return fmt.Errorf("generation %d has the record %q", generation, got)
@@ -95,6 +96,13 @@ func TestGuaranteesOutlastAnInvalidQuotaAndARestart(t *testing.T) {
 			return nil
 		})
 	}
+	waitRecord(w.quota("a", cores(1), nil).GetGeneration())
+	w.quota("a", cores(6), nil) // These edits come faster than the controller writes.
+	waitRecord(w.quota("a", cores(-6), nil).GetGeneration())
+	// As with kubectl replace, the next one also removes the record.
+	replaced, err := quotas.Patch(w.Ctx, "a", types.MergePatchType, []byte(`{"metadata":{"annotations":null},"spec":{"max":{"cpu":"-1"}}}`), metav1.PatchOptions{})
+	w.Must(err)
+	waitRecord(replaced.GetGeneration())
 	w.start()
 	w.submit(8, batch("b", 1))
 	// b is guaranteed 6 cores, and splits the other 2 with c. It would get 8 if a's min were 0, and 4 if it were unknown.

@@ -43,7 +43,7 @@ func NewInformer(s Sources) *Informer {
 	pods, nodes := s.Informers.Core().V1().Pods(), s.Informers.Core().V1().Nodes()
 	l := newLedger(s.Clock, s.Classifier, pods.Lister(), s.Reports, s.Reports.TrackChanges(), s.Quorum)
 	i := &Informer{Ledger: l, quotas: kube.NewCRDInformer(s.Client, sharing.Resource, func(bool) {})}
-	utilruntime.Must(i.quotas.SetTransform(kube.Parsing(sharing.Parse))) // It fails only on an informer that has started.
+	utilruntime.Must(i.quotas.SetTransform(kube.Parsing(sharing.NewHistory().Parse))) // It fails only on an informer that has started.
 
 	put := func(object any) {
 		quota := object.(*sharing.Quota)

@@ -48,14 +48,14 @@ func TestAnInvalidQuotaGivesNoGroundsForAnEviction(t *testing.T) {
 				}
 			}
 			before := g.grounds()
-			invalid := objects.ElasticQuota("a", objects.Lent("-1", ""), nil)
+			invalid := objects.Lent("-1", "")
 			if g.native {
-				invalid = objects.ElasticQuota("a", objects.Native("-1", ""), nil)
+				invalid = objects.Native("-1", "")
 			}
-			if invalid.SetGeneration(2); restarts {
-				g.setQuota("a", "a", nil)
+			if restarts {
+				g.history = sharing.NewHistory()
 			}
-			g.setQuota("a", "a", sharing.Parse(invalid))
+			g.quota("a", invalid, nil)
 			after := g.grounds()
 			if added := after.Difference(before); len(added) > 0 {
 				t.Fatalf("seed %d, with a restart %t: these are new: %v", seed, restarts, added)

@@ -124,7 +124,7 @@ func (l *Ledger) setQuota(namespace, name string, quota *sharing.Quota) []*shari
 	case l.objects[namespace] == nil:
 		l.objects[namespace] = map[string]*sharing.Quota{name: quota}
 	default:
-		l.objects[namespace][name] = quota.Replacing(old)
+		l.objects[namespace][name] = quota
 	}
 	l.quotas, l.quotasAt = nil, l.clock.Now()
 	return slices.Collect(maps.Values(l.objects[namespace]))

@@ -6,6 +6,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 	clocktesting "k8s.io/utils/clock/testing"
@@ -28,6 +29,9 @@ type rig struct {
 	time    *clocktesting.FakePassiveClock
 	view    *reports.View
 	changed []string
+	history sharing.History
+	// versions count the generations of each namespace's quota.
+	versions map[string]int64
 	// needs are the minMembers of the gangs, by name.
 	needs map[string]int
 	names int
@@ -36,6 +40,7 @@ type rig struct {
 func newRig(tolerancePercent int64) *rig {
 	r := &rig{
 		store: cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil), time: clocktesting.NewFakePassiveClock(time.Unix(1, 0)), view: &reports.View{}, needs: map[string]int{},
+		history: sharing.NewHistory(), versions: map[string]int64{},
 	}
 	r.Ledger = newLedger(r.time, qos.Classifier{}, corelisters.NewPodLister(r.store), r, r, func(key gang.Key) gang.Quorum {
 		group := &gang.Group{}
@@ -64,7 +69,11 @@ func (r *rig) offer(node string, offer resources.Amounts) {
 
 func (r *rig) quota(namespace string, least, most objects.Resources) {
 	r.tick()
-	r.setQuota(namespace, namespace, sharing.Parse(objects.ElasticQuota(namespace, least, most)))
+	r.versions[namespace]++
+	object := objects.ElasticQuota(namespace, least, most)
+	object.SetUID(types.UID(namespace))
+	object.SetGeneration(r.versions[namespace])
+	r.setQuota(namespace, namespace, r.history.Parse(object))
 }
 
 func (r *rig) create(like *objects.PodBuilder) *v1.Pod {
