@@ -8,6 +8,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
@@ -151,6 +152,42 @@ func TestMemoryGuard(t *testing.T) {
 		r.run(3 * period)
 		r.WaitEvent(pods[0], "EvictFailed", "memory-guard")
 		expect(r, "evicted pods", r.evicted(), []string{"batch-10/1", "batch-11/1", "batch-12/1", "batch-13/1"})
+	})
+
+	t.Run("evicts a pod whose deletion a policy denies, or says why not", func(t *testing.T) {
+		r := newRig(t)
+		pods := killed(r)
+		r.Must(r.Apply(r.Ctx, `
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: keep}
+spec:
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [DELETE]}
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods/eviction], operations: [CREATE], resourceNames: [batch-00]}
+  validations: [{expression: "false", message: it must stay}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: keep}
+spec: {policyName: keep, validationActions: [Deny]}`))
+		waitDenied := func(want bool) {
+			r.Eventually(func() error {
+				err := r.Client.CoreV1().Pods(pods[0].Namespace).Delete(r.Ctx, pods[0].Name, metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}})
+				return differs("the policy is in force", apierrors.IsInvalid(err), want)
+			})
+		}
+		defer func() { // Later tests use the same API server.
+			r.Must(r.Client.AdmissionregistrationV1().ValidatingAdmissionPolicyBindings().Delete(r.Ctx, "keep", metav1.DeleteOptions{}))
+			waitDenied(false)
+		}()
+		waitDenied(true)
+		r.Must(r.Client.PolicyV1().PodDisruptionBudgets(pods[0].Namespace).DeleteCollection(r.Ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))
+		r.sim.SetSystem(use{})
+		r.run(period)
+		r.WaitEvent(pods[0], "EvictFailed", "it must stay")
+		r.wantEvicted(graced(pods[1:]...)...)
 	})
 
 	for _, flag := range []string{"--memory-guard=false", "--dry-run", "--enforce-reclaimed-limits=false", "--eviction-burst=0", "--eviction-dry-run-plugins=*", "--eviction-skipped-labels=app"} {

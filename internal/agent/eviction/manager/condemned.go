@@ -99,16 +99,19 @@ func (m *Manager) deleteCondemned(ctx context.Context) {
 		if err == nil {
 			err = m.delete(callCtx, c.victim())
 		}
-		switch {
-		case err == nil:
+		stays := false
+		// The code does not say whether the pod has gone: a patch is invalid both if another pod has its name and if a policy denies it.
+		if apierrors.IsNotFound(err) || apierrors.IsInvalid(err) || apierrors.IsConflict(err) || apierrors.IsForbidden(err) {
+			stays, err = m.stays(callCtx, c.Pod.Pod)
+		} else if err == nil {
 			m.recordEvicted(ctx, c.victim())
-		// It has gone. If another pod has its name, a patch is invalid and a deletion conflicts.
-		case apierrors.IsNotFound(err), apierrors.IsInvalid(err), apierrors.IsConflict(err):
-		case apierrors.IsForbidden(err):
-			m.evict(ctx, c.victim())
-		default:
+		}
+		if err != nil {
 			m.faults.Task(ctx, "remove killed pods", err)
 			continue
+		}
+		if stays {
+			m.evict(ctx, c.victim())
 		}
 		m.mu.Lock()
 		delete(m.condemned, c.Pod.UID)
