@@ -63,6 +63,7 @@ var (
 	_ fwk.EnqueueExtensions = &plugin{}
 	_ fwk.SignPlugin        = &plugin{}
 	_ usage.Declarer        = &plugin{}
+	_ usage.SummaryReader   = &plugin{}
 )
 
 // New builds the plugin, for app.WithPlugin. It reads the built-in QoS annotation.
@@ -111,33 +112,49 @@ func (*plugin) Name() string { return Name }
 
 // cycle is what holds for the pod on every node.
 type cycle struct {
-	pod load.Pod
+	*plugin
+	logger klog.Logger
+	object *v1.Pod
+	pod    load.Pod
 	// shares is whether the pod may take back its namespace's share, from pods of any priority.
-	shares  bool
-	reports *reports.View
-	now     time.Time
+	shares bool
+	view   *reports.View
+	now    time.Time
 }
 
-func (pl *plugin) cycle(state fwk.CycleState, pod *v1.Pod) *cycle {
+func (pl *plugin) cycle(ctx context.Context, state fwk.CycleState, pod *v1.Pod) *cycle {
 	return usage.OncePerCycle(state, Name, func() cycle {
 		waiting, shares := waitingPod{Pod: pl.policy.Pod(pod)}, pl.shared.QuotasIfAny().Shares(pod)
 		if shares {
 			waiting.sharesAs = pod.Namespace
 		}
-		return cycle{pod: waiting.Pod, shares: shares, reports: pl.requeuer.Watch(pod, waiting), now: pl.reports.Now()}
+		return cycle{plugin: pl, logger: klog.FromContext(ctx), object: pod, pod: waiting.Pod, shares: shares, view: pl.requeuer.Watch(pod, waiting), now: pl.reports.Now()}
 	})
 }
 
+func (pl *plugin) Evaluator(ctx context.Context, state fwk.CycleState, pod *v1.Pod) usage.Evaluator {
+	return pl.cycle(ctx, state, pod)
+}
+
+// summarize fills in only what this plugin reads.
+func (c *cycle) summarize(node fwk.NodeInfo) usage.NodeSummary {
+	return usage.NodeSummary{Info: node, Report: c.view.Get(node.Node().Name)}
+}
+
 // sumsOf needs no PreFilterExtensions: a dry run's copy of a node has its own generation, and is summed up afresh.
-func (pl *plugin) sumsOf(ctx context.Context, c *cycle, node fwk.NodeInfo) *load.Node {
-	cnr := c.reports.Get(node.Node().Name)
-	return pl.sums.Get(node, reportKey{cnr, cnr != nil && cnr.Stale(c.now)}, func() *load.Node {
-		sums := pl.policy.Node(node.Node(), podsIn(node, func(*v1.Pod) bool { return true }), cnr, c.now)
+func (c *cycle) sumsOf(summary *usage.NodeSummary) *load.Node {
+	if summary.LoadBy == c.policy {
+		return summary.Load
+	}
+	node, cnr := summary.Info, summary.Report
+	summary.LoadBy, summary.Load = c.policy, c.sums.Get(node, reportKey{cnr, cnr != nil && cnr.Stale(c.now)}, func() *load.Node {
+		sums := c.policy.Node(node.Node(), podsIn(node, func(*v1.Pod) bool { return true }), cnr, c.now)
 		if sums.AnnotationErr != nil {
-			pl.reportInvalid(ctx, node.Node(), sums.AnnotationErr)
+			c.reportInvalid(c.logger, node.Node(), sums.AnnotationErr)
 		}
 		return sums
 	})
+	return summary.Load
 }
 
 func podsIn(node fwk.NodeInfo, counts func(*v1.Pod) bool) iter.Seq[*v1.Pod] {
@@ -150,15 +167,15 @@ func podsIn(node fwk.NodeInfo, counts func(*v1.Pod) bool) iter.Seq[*v1.Pod] {
 	}
 }
 
-func (pl *plugin) reportInvalid(ctx context.Context, node *v1.Node, err error) {
+func (pl *plugin) reportInvalid(logger klog.Logger, node *v1.Node, err error) {
 	note := fmt.Sprintf("Annotation %s is ignored, so the scheduler's own thresholds apply: %v", load.ThresholdsAnnotation, err)
 	if pl.shared.IsNewFault(node.UID, note) {
-		pl.handle.EventRecorder().WithLogger(klog.FromContext(ctx)).Eventf(node, nil, v1.EventTypeWarning, "InvalidAnnotation", "Reading "+load.ThresholdsAnnotation, "%s", note)
+		pl.handle.EventRecorder().WithLogger(logger).Eventf(node, nil, v1.EventTypeWarning, "InvalidAnnotation", "Reading "+load.ThresholdsAnnotation, "%s", note)
 	}
 }
 
-func (pl *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
-	if pl.cycle(state, pod).pod.Exempt {
+func (pl *plugin) PreFilter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+	if pl.cycle(ctx, state, pod).pod.Exempt {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
 	return nil, nil
@@ -167,11 +184,16 @@ func (pl *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *v1.Pod
 func (*plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
 
 func (pl *plugin) Filter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, node fwk.NodeInfo) *fwk.Status {
-	c := pl.cycle(state, pod)
-	switch refusal := pl.policy.Filter(pl.sumsOf(ctx, c, node), c.pod); {
+	c := pl.cycle(ctx, state, pod)
+	summary := c.summarize(node)
+	return c.Filter(&summary)
+}
+
+func (c *cycle) Filter(node *usage.NodeSummary) *fwk.Status {
+	switch refusal := c.policy.Filter(c.sumsOf(node), c.pod); {
 	case refusal == "":
 		return nil
-	case pl.awaitsVictims(c, pod, node):
+	case c.awaitsVictims(node.Info, node.Report):
 		return fwk.NewStatus(fwk.Unschedulable, string(refusal))
 	default:
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, string(refusal))
@@ -180,21 +202,24 @@ func (pl *plugin) Filter(ctx context.Context, state fwk.CycleState, pod *v1.Pod,
 
 // awaitsVictims reports whether the pod is nominated to the node, and will pass once its victims have gone. Some may
 // have made room already. An unresolvable refusal would now cost the pod its nomination, and have it preempt elsewhere.
-func (pl *plugin) awaitsVictims(c *cycle, pod *v1.Pod, node fwk.NodeInfo) bool {
-	if pod.Status.NominatedNodeName != node.Node().Name {
+func (c *cycle) awaitsVictims(node fwk.NodeInfo, cnr *report.Report) bool {
+	if c.object.Status.NominatedNodeName != node.Node().Name {
 		return false
 	}
 	stays := func(other *v1.Pod) bool {
-		mayBeVictim := corev1helpers.PodPriority(other) < corev1helpers.PodPriority(pod) || c.shares && pl.policy.Classifier.IsReclaimed(other) == c.pod.Reclaimed
+		mayBeVictim := corev1helpers.PodPriority(other) < corev1helpers.PodPriority(c.object) || c.shares && c.policy.Classifier.IsReclaimed(other) == c.pod.Reclaimed
 		return other.DeletionTimestamp == nil || !mayBeVictim
 	}
-	return pl.policy.Filter(pl.policy.Node(node.Node(), podsIn(node, stays), c.reports.Get(node.Node().Name), c.now), c.pod) == ""
+	return c.policy.Filter(c.policy.Node(node.Node(), podsIn(node, stays), cnr, c.now), c.pod) == ""
 }
 
 func (pl *plugin) Score(ctx context.Context, state fwk.CycleState, pod *v1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
-	c := pl.cycle(state, pod)
-	return pl.policy.Score(pl.sumsOf(ctx, c, node), c.pod), nil
+	c := pl.cycle(ctx, state, pod)
+	summary := c.summarize(node)
+	return c.Score(&summary), nil
 }
+
+func (c *cycle) Score(node *usage.NodeSummary) int64 { return c.policy.Score(c.sumsOf(node), c.pod) }
 
 func (*plugin) ScoreExtensions() fwk.ScoreExtensions { return nil }
 

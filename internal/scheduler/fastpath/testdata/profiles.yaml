@@ -82,6 +82,13 @@ profiles:
       - {name: LoadAwareScheduling, weight: 3}
     score:
       disabled: [{name: NodeResourcesFit}, {name: NodeResourcesBalancedAllocation}]
+- schedulerName: ebb-load
+  plugins:
+    multiPoint:
+      enabled: [{name: LoadAwareScheduling, weight: 5}]
+  pluginConfig:
+  - name: LoadAwareScheduling
+    args: {usageThresholds: {cpu: 90}, estimatedScalingFactors: {cpu: 20, memory: 30}}
 - schedulerName: ebb-match
   plugins:
     multiPoint:

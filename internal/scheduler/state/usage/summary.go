@@ -10,6 +10,7 @@ import (
 	"github.com/ebb-scheduler/ebb/internal/model/qos"
 	"github.com/ebb-scheduler/ebb/internal/model/report"
 	"github.com/ebb-scheduler/ebb/internal/model/resources"
+	"github.com/ebb-scheduler/ebb/internal/policy/load"
 )
 
 // A SummaryReader is a plugin whose Filter and Score only summarize the node and ask an Evaluator.
@@ -37,6 +38,9 @@ type NodeSummary struct {
 	Tainted, MayAlign bool
 	// Listed is what the Node's own allocatable has free under each of resources.ReclaimedNames. It is unlimited for one that is not listed.
 	Listed [4]int64
+	// Load is filled in by LoadAwareScheduling. Profiles share a summary, so LoadBy says under which policy.
+	Load   *load.Node
+	LoadBy *load.Policy
 
 	// summarizer is nil once it has filled in reclaimed, which most filters do not need.
 	summarizer                               *Summarizer
