@@ -124,7 +124,8 @@ func (w *world) submit(count int, like *objects.PodBuilder) []*v1.Pod {
 // running is submit for pods that are on the node already.
 func (w *world) running(count int, node string, like *objects.PodBuilder) []*v1.Pod {
 	w.T.Helper()
-	defer like.On("")
+	// A replacement has neither. Writing its status could erase the scheduler's condition.
+	defer like.With(func(pod *v1.Pod) { pod.Spec.NodeName, pod.Status = "", v1.PodStatus{} })
 	return w.submit(count, like.On(node))
 }
 
