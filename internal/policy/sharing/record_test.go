@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ebb-scheduler/ebb/test/framework/objects"
@@ -65,6 +66,19 @@ func TestAnInvalidQuotaHasItsLastValidMin(t *testing.T) {
 		}
 		if record, stored := q.Record(); !cmp.Equal(q.Min, tc.min) || q.UnknownIn.Has(Native) != (tc.record == "") || record != tc.record || stored != tc.stored {
 			t.Errorf("%s: got the min %v, unknown in %v, and the record %q, stored %t; want %v, %q and %t", name, q.Min, q.UnknownIn, record, stored, tc.min, tc.record, tc.stored)
+		}
+	}
+}
+
+func TestARecordKeepsANameThatOnlyTheMaxHas(t *testing.T) {
+	const want = `{"uid":"","generation":%d,"min":{"cpu":2000},"names":["cpu","pods"]}`
+	valid := objects.ElasticQuota("a", objects.Native("2", ""), objects.Resources{v1.ResourcePods: "9"})
+	valid.SetGeneration(2)
+	invalid := version(3, "-2", fmt.Sprintf(want, 2))
+	invalid.SetUID("")
+	for _, object := range []*unstructured.Unstructured{valid, invalid} {
+		if got, _ := Parse(object).Record(); got != fmt.Sprintf(want, object.GetGeneration()) {
+			t.Errorf("generation %d has the record %s", object.GetGeneration(), got)
 		}
 	}
 }
